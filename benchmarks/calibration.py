@@ -24,9 +24,9 @@ from pipeline.config.schema import Config
 from pipeline.design.conditions import RunEvents, describe
 from pipeline.design.matrix import Design, drift_columns, frame_times, residuals, task_columns
 from pipeline.design.ppi import describe_ppi, ppi_columns
-from pipeline.glm.solver import Solver
-from pipeline.group.clusters import Lattice
-from pipeline.group.design import GroupModel
+from pipeline.geometry.clusters import Lattice
+from pipeline.glm.solver import fit_series
+from pipeline.group.model import GroupModel
 from pipeline.group.permutation import PermutationTest, corrected_p
 from pipeline.simulate import activity
 from regressors.history import History
@@ -136,9 +136,8 @@ def _participant(
                 three = replace(
                     full, columns={k: terms[k] for k in ("ppi", "seed", "psychological")} | drift
                 )
-                for name, (effect, variance) in zip(
-                    ("ours", "three columns"), Solver([full, three]).fit(targets), strict=True
-                ):
+                for name, design in (("ours", full), ("three columns", three)):
+                    effect, variance, _ = fit_series(design, targets)
                     for index, truth in enumerate(("null", "coupled")):
                         sums[level, truth, name][:, study] += (
                             np.array([effect[0, index], 1]) / variance[0, index]
@@ -160,20 +159,20 @@ def family_wise_error(
         age, score = rng.normal(size=(2, n))
         data = (noise / noise.std() * rng.lognormal(0, 0.3, (n, 1))).astype("f4")
         designs = {
-            "mean": (data.copy(), GroupModel({"(mean)": np.ones(n)}, "", True)),
+            "mean": (data.copy(), GroupModel({"(mean)": np.ones(n)})),
             "covariate": (
                 data + (1 + age[:, None]).astype("f4"),
-                GroupModel({"s": score + age, "(mean)": np.ones(n), "age": age}, "", False),
+                GroupModel({"s": score + age, "(mean)": np.ones(n), "age": age}),
             ),
         }
         for name, (values, model) in designs.items():
             test = PermutationTest(values, model)
-            threshold = stats.t.isf(0.005, test.df)
-            null = test.null(test.arrangements(permutations, rng), lattice, threshold, tfce=True)
+            threshold = test.threshold(0.01)
+            null = test.null(test.flips(permutations, rng), lattice, threshold, tfce=True)
             observed = {
-                "voxel": np.abs(test.t).max(),
-                "mass": lattice.largest_mass(test.t, threshold),
-                "tfce": lattice.largest_tfce(test.t),
+                "voxel": np.abs(test.statistic).max(),
+                "mass": lattice.largest_mass(test.statistic, threshold),
+                "tfce": lattice.largest_tfce(test.statistic),
             }
             found |= {
                 (name, kind): corrected_p(value, getattr(null, kind)) <= 0.05

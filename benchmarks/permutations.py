@@ -14,8 +14,8 @@ from scipy import ndimage, stats
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import show
-from pipeline.group.clusters import Lattice
-from pipeline.group.design import GroupModel
+from pipeline.geometry.clusters import Lattice
+from pipeline.group.model import GroupModel
 from pipeline.group.permutation import PermutationTest
 from pipeline.simulate.scanner import Scanner
 
@@ -68,10 +68,8 @@ def main() -> None:
         stats.t.isf(0.0005, N - 1),
         rng.normal(size=(2, N)),
     )
-    mean = PermutationTest(data.copy(), GroupModel({"(mean)": np.ones(N)}, "", True))
-    slope = PermutationTest(
-        data.copy(), GroupModel({"s": score, "(mean)": np.ones(N), "age": age}, "", False)
-    )
+    mean = PermutationTest(data.copy(), GroupModel({"(mean)": np.ones(N)}))
+    slope = PermutationTest(data.copy(), GroupModel({"s": score, "(mean)": np.ones(N), "age": age}))
     cases = {
         "voxel maximum": (mean, {}, {}, 4000, 100),
         "voxel maximum, covariates": (
@@ -92,7 +90,7 @@ def main() -> None:
     }
     rows = []
     for name, (test, ours, theirs, many, few) in cases.items():
-        our_ms = each(lambda n, t=test, o=ours: t.null(t.arrangements(n, rng), **o), many)
+        our_ms = each(lambda n, t=test, o=ours: t.null(t.flips(n, rng), **o), many)
         their_ms = each(lambda n, o=theirs: nilearn_null(data, inside, n, **o), few)
         rows.append(
             {

@@ -5,10 +5,13 @@ from functools import cached_property
 from pathlib import Path
 
 from pipeline.bids import outputs
+from pipeline.bids.bold import Scan
 from pipeline.bids.inventory import Entry
 from pipeline.bids.runs import load_history
 from pipeline.bids.scan import Dataset
 from pipeline.config.schema import Config
+from pipeline.geometry.base import Geometry
+from pipeline.geometry.kinds import geometry_of
 from regressors.history import History
 
 
@@ -44,5 +47,9 @@ class Study:
         return [label for label in self.dataset.selected if self.entry(label).imaged]
 
     @cached_property
-    def space(self) -> str:
-        return self.entry(self.imaged[0]).imaged[0][1].space
+    def scans(self) -> list[Scan]:
+        return [scan for label in self.imaged for _, scan in self.entry(label).imaged]
+
+    @cached_property
+    def geometry(self) -> Geometry:
+        return geometry_of(self.scans)

@@ -153,19 +153,23 @@ def cue_events(rng, n=20):
     )
 
 
-def tiny_run(root, stem, rng, events=None, effect=0.0, tr=2.0, n=110, noise=1.0, **options):
-    """A run on an 8×8×6 grid, in which `value` has `effect` percent per unit everywhere."""
+def cue_response(events, times):
+    """The response to the cues' centred `value`, computed apart from the pipeline."""
     from scipy.stats import gamma
-
-    events = cue_events(rng) if events is None else events
-    parts = [part for part in stem.split("_") if part.startswith(("sub-", "ses-"))]
-    write_tsv(root.joinpath(*parts, "func", f"{stem}_events.tsv"), events)
-    cues = events[events["trial_type"] == "cue"]
-    lag = np.arange(n)[:, None] * tr + options.get("start", tr / 2) - cues["onset"].to_numpy()
 
     def step(t):
         return (gamma.cdf(t, 6) - gamma.cdf(t, 16) / 6) * 1.2
 
-    signal = (step(lag) - step(lag - 1.5)) @ (cues["value"] - cues["value"].mean()).to_numpy()
+    cues = events[events["trial_type"] == "cue"]
+    lag = times[:, None] - cues["onset"].to_numpy()
+    return (step(lag) - step(lag - 1.5)) @ (cues["value"] - cues["value"].mean()).to_numpy()
+
+
+def tiny_run(root, stem, rng, events=None, effect=0.0, tr=2.0, n=110, noise=1.0, **options):
+    """A run on an 8×8×6 grid, in which `value` has `effect` percent per unit everywhere."""
+    events = cue_events(rng) if events is None else events
+    parts = [part for part in stem.split("_") if part.startswith(("sub-", "ses-"))]
+    write_tsv(root.joinpath(*parts, "func", f"{stem}_events.tsv"), events)
+    signal = cue_response(events, np.arange(n) * tr + options.get("start", tr / 2))
     percent = effect * signal + noise * rng.normal(size=(8, 8, 6, n))
     return add_scan(root, stem, (10 * (100 + percent)).astype("f4"), AFFINE, tr, **options)

@@ -237,7 +237,7 @@ def test_every_problem_is_reported_at_once(tiny, rng):
     for message in (
         "TR of 2 s, the sidecar 2.5 s",
         "datalad get",
-        "100 rows but its image has 110",
+        "bold.nii.gz has 110 volumes",
         "line 3: csf is n/a",
         "8×8×5 voxels",
         "no sub-04_task-custom_run-2_events.tsv",

@@ -29,10 +29,8 @@ from scipy.ndimage import gaussian_filter
 from pipeline.bids.confounds import MOTION
 from pipeline.bids.images import Grid
 from pipeline.config.load import load_config
-from pipeline.design.matrix import Design, residuals
-from pipeline.glm import series as series_module
-from pipeline.glm.series import RunSeries, Store
-from pipeline.glm.solver import Solver
+from pipeline.geometry import voxel_series as series_module
+from pipeline.geometry.voxel_series import RunSeries, Store
 from pipeline.simulate.study import simulate_study
 from regressors.errors import InputError
 
@@ -43,19 +41,10 @@ def load(config, pattern):
     return nib.load(one(config.output_dir / "sub-01", pattern)).get_fdata()
 
 
-def assert_close_to_nilearn(found, expected):
-    """Effect, variance and t. A few voxels fall into a neighbouring bin of the AR coefficient."""
-    errors = [np.abs(np.subtract(a, b)) for a, b in zip(found, expected, strict=True)]
-    for error, reference in zip(errors[:2], expected, strict=False):
-        assert np.quantile(error, 0.999) < 1e-3 * np.median(np.abs(reference))
-    assert np.quantile(errors[2], 0.999) < 0.01
-    assert errors[2].max() < 0.15
-
-
 @needs_data
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", ["1slice", "25mm"])
-def test_real_bold_matches_nilearn(root, tmp_path, kind, monkeypatch):
+def test_real_effects_match_nilearns(root, tmp_path, kind, monkeypatch):
     from nilearn.glm import compute_fixed_effects
     from nilearn.glm.first_level import FirstLevelModel
 
@@ -93,79 +82,28 @@ def test_real_bold_matches_nilearn(root, tmp_path, kind, monkeypatch):
     assert (tmp_path / "results" / "report.html").exists() == (kind == "1slice")
 
     out, inside = tmp_path / "results" / "sub-01" / "func", means[0] > 300
-    mask, names = (
-        nib.Nifti1Image(inside.astype("u1"), image.affine),
-        ["face", "house", "cat", "shoe"],
-    )
-    ours, theirs, images = [], [], {name: [] for name in names}
-    on_an_edge = np.zeros(inside.sum(), bool)
+    mask = nib.Nifti1Image(inside.astype("u1"), image.affine)
+    names = ["bottle", "cat", "chair", "face", "house", "scissors", "scrambledpix", "shoe"]
+    images = {name: [] for name in names}
     for number, bold in enumerate(bolds, 1):
         design = read_tsv(out / f"sub-01_task-objects_run-{number}_desc-main_design.tsv")
         model = FirstLevelModel(mask_img=mask, smoothing_fwhm=6).fit(bold, design_matrices=design)
-        solver = Solver(
-            [
-                Design(
-                    dict(zip(design, design.to_numpy().T, strict=True)), {n: {n: 1} for n in names}
-                )
-            ]
-        )
-        with RunSeries(bold, np.flatnonzero(inside.ravel("F")), 6, Store(tmp_path)) as series:
-            ((_, y),) = series.chunks()
-        ((effects, variances),) = solver.fit(y)
-        e = residuals(y.astype(float), design.to_dict("series"))
-        hundredths = 100 * (e[1:] * e[:-1]).sum(0) / (e * e).sum(0) * len(e) / (len(e) - 1)
-        on_an_edge |= np.abs(hundredths - hundredths.round()) < 1e-3
-        for name, effect, variance in zip(names, effects, variances, strict=True):
+        for name, runs in images.items():
             maps = model.compute_contrast(name, output_type="all")
-            images[name].append((maps["effect_size"], maps["effect_variance"]))
-            theirs.append(
-                [
-                    maps[k].get_fdata().T[inside.T]
-                    for k in ("effect_size", "effect_variance", "stat")
-                ]
-            )
-            ours.append([effect, variance, effect / np.sqrt(variance)])
-    assert_close_to_nilearn(np.hstack(ours), np.hstack(theirs))
-
+            runs.append((maps["effect_size"], maps["effect_variance"]))
     ours, theirs = [], []
-    for name in names:
-        combined = compute_fixed_effects(
-            *zip(*images[name], strict=True), mask, precision_weighted=True
+    for name, runs in images.items():
+        combined = compute_fixed_effects(*zip(*runs, strict=True), mask, precision_weighted=True)
+        theirs.append(combined[0].get_fdata()[inside])
+        ours.append(nib.load(one(out, f"*contrast-{name}_stat-effect_*")).get_fdata()[inside])
+        assert np.corrcoef(ours[-1], theirs[-1])[0, 1] > 0.98
+        print(
+            kind,
+            name,
+            np.corrcoef(ours[-1], theirs[-1])[0, 1],
+            np.polyfit(theirs[-1], ours[-1], 1)[0],
         )
-        theirs.append([image.get_fdata().T[inside.T] for image in combined[:3]])
-        ours.append(
-            [
-                nib.load(one(out, f"*contrast-{name}_stat-{s}_*")).get_fdata().T[inside.T]
-                for s in ("effect", "variance", "t")
-            ]
-        )
-    # These maps are too small for a quantile to pass over even one voxel whose bin rounding
-    # decides in some run. So those are found, and every other voxel must agree.
-    errors, sizes = np.abs(np.subtract(ours, theirs)), np.median(np.abs(theirs), axis=(0, 2))
-    assert on_an_edge.mean() < 0.05
-    assert errors[:, 2].max() < 0.15
-    assert (errors[..., ~on_an_edge].max(axis=(0, 2)) < 1e-3 * sizes).all()
-
-
-def test_the_solver_matches_explicit_whitening(rng):
-    from scipy.signal import lfilter
-
-    x = np.c_[rng.normal(size=(80, 4)).cumsum(axis=0), np.ones(80)]
-    y = (lfilter([1], [1, -0.5], rng.normal(size=(80, 40)), axis=0) + x[:, :1]).astype("f4")
-    design = Design(dict(zip("abcde", x.T, strict=True)), {"c": {"a": 1, "b": -2}})
-    other = Design({"a": x[:, 0], "f": rng.normal(size=80).cumsum()}, {"f": {"f": 1}})
-    _, (effect, variance) = Solver([other, design]).fit(y)
-    weights = np.array([1, -2, 0, 0, 0])
-    for voxel, series in enumerate(y.T.astype(float)):
-        e = series - x @ np.linalg.lstsq(x, series)[0]
-        whiten = np.eye(80) - np.trunc(100 * (e[1:] @ e[:-1]) / (e @ e) * 80 / 79) / 100 * np.eye(
-            80, k=-1
-        )
-        beta, rss, *_ = np.linalg.lstsq(whiten @ x, whiten @ series)
-        assert effect[0, voxel] == pytest.approx(weights @ beta, rel=1e-4)
-        assert variance[0, voxel] == pytest.approx(
-            rss[0] / 75 * weights @ np.linalg.inv((whiten @ x).T @ whiten @ x) @ weights, rel=1e-3
-        )
+    assert np.polyfit(np.ravel(theirs), np.ravel(ours), 1)[0] == pytest.approx(1, abs=0.03)
 
 
 @pytest.mark.parametrize("spill", [False, True])
@@ -186,7 +124,7 @@ def test_series_are_smoothed_percent_change(tmp_path, rng, monkeypatch, form, sp
     )
     expected = smooth.reshape(-1, 12, order="F")[voxels].T
     expected = 100 * (expected / expected.mean(axis=0) - 1)
-    with RunSeries(tmp_path / form, voxels, 6, Store(tmp_path)) as series:
+    with RunSeries(tmp_path / form, voxels, 6, Store(), tmp_path) as series:
         np.testing.assert_allclose(
             np.hstack([chunk.copy() for _, chunk in series.chunks()]), expected, atol=2e-4
         )
@@ -216,18 +154,18 @@ def test_effects_have_the_planted_size_with_each_runs_own_timing(root, rng):
     assert "value is constant" in one(config.output_dir, "*effects.json").read_text()
 
 
-def test_the_mask_is_what_all_runs_share(root, rng):
+def test_each_voxel_draws_on_the_runs_that_have_it(root, rng):
     masks = np.ones((2, 8, 8, 6))
-    masks[0, :1] = masks[1, 7:] = 0
+    masks[0, :1] = masks[1, 7:] = masks[:, :, 0] = 0
     for number, mask in enumerate(masks, 1):
-        tiny_run(root, f"sub-01_task-custom_run-{number}", rng, mask=mask)
+        tiny_run(root, f"sub-01_task-custom_run-{number}", rng, effect=2.0, noise=0.1, mask=mask)
     run(config := configure(root, **TINY), "first_level")
-    assert (np.isfinite(load(config, "*stat-effect*")) == masks.all(axis=0)).all()
-    assert (load(config, "*_mask.nii.gz") == masks.all(axis=0)).all()
-    assert (
-        read_tsv(one(config.output_dir, "*effects.tsv"))["coverage"].tolist()
-        == [pytest.approx(6 / 7)] * 2
-    )
+    effect, variance = load(config, "*stat-effect*"), load(config, "*stat-variance*")
+    assert (np.isfinite(effect) == masks.any(axis=0)).all()
+    assert (load(config, "*_mask.nii.gz") == masks.any(axis=0)).all()
+    np.testing.assert_allclose(np.nanmean(effect, axis=(1, 2)), np.nanmean(effect), rtol=0.02)
+    assert np.nanmean(variance[[0, 7]]) > 1.5 * np.nanmean(variance[1:7])
+    assert read_tsv(one(config.output_dir, "*effects.tsv"))["coverage"].tolist() == [1, 1]
 
 
 @pytest.mark.parametrize("volumes", [slice(None), slice(40, 42)])
@@ -275,7 +213,7 @@ def test_a_demeaned_image_is_refused(root, rng):
 
 
 def test_rois_from_masks_and_atlases_on_other_grids(tiny, tmp_path):
-    from pipeline.glm.rois import region_voxels
+    from pipeline.geometry.rois import region_voxels
 
     labels = np.zeros((24, 24, 18), "i2")
     labels[:3], labels[21:] = 4, 9  # x runs the other way here, from 10 mm down
@@ -287,7 +225,7 @@ def test_rois_from_masks_and_atlases_on_other_grids(tiny, tmp_path):
         "m": {"mask": tmp_path / "mask.nii"},
     }
     grid = Grid((8, 8, 6), AFFINE)
-    found = region_voxels(configure(tiny, **{**TINY, "rois": rois}), grid, "MNI")
+    found = region_voxels(configure(tiny, **{**TINY, "rois": rois}).rois, grid, "MNI")
     assert {name: (len(v), *set(grid.coordinates(v)[:, 0])) for name, v in found.items()} == {
         "a": (48, 9),
         "m": (48, -12),

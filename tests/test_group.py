@@ -9,10 +9,10 @@ from scipy import ndimage, stats
 
 from benchmarks import calibration
 from benchmarks.permutations import nilearn_null
-from pipeline.group.clusters import Lattice
-from pipeline.group.design import GroupModel
+from pipeline.geometry.clusters import Lattice
+from pipeline.group.model import GroupModel
 from pipeline.group.permutation import PermutationTest, false_discovery_rate
-from pipeline.group.tables import holm, t_test
+from pipeline.group.tables import holm, region_tests
 from regressors.errors import InputError
 
 SHAPE = (12, 13, 11)
@@ -29,7 +29,7 @@ def smooth_maps(rng, n):
 def test_null_maxima_equal_nilearns(rng):
     data, voxels, inside = smooth_maps(rng, 14)
     theirs, flips = nilearn_null(data, inside, 25, threshold=0.01, tfce=True)
-    test = PermutationTest(data.copy(), GroupModel({"(mean)": np.ones(14)}, "mean", True))
+    test = PermutationTest(data.copy(), GroupModel({"(mean)": np.ones(14)}))
     ours = test.null(flips, Lattice(SHAPE, voxels), stats.t.isf(0.005, 13), tfce=True)
     np.testing.assert_allclose(ours.voxel, theirs["h0_max_t"][0], rtol=1e-4)
     np.testing.assert_allclose(ours.mass, theirs["h0_max_mass"][0], rtol=1e-3, atol=1e-4)
@@ -56,42 +56,59 @@ def test_tfce_is_the_integral(rng):
     )
 
 
-@pytest.mark.parametrize("tests_mean", [True, False])
-def test_covariates_follow_freedman_and_lane(rng, tests_mean):
-    data, (age, score) = rng.normal(size=(12, 50)).astype("f4"), rng.normal(size=(2, 12))
-    columns = (
-        {"(mean)": np.ones(12), "age": age}
-        if tests_mean
-        else {"score": score, "(mean)": np.ones(12), "age": age}
-    )
-    model = GroupModel(columns, "", tests_mean).among(np.ones(12, bool))
-    test, nuisance = PermutationTest(data.copy(), model), model.matrix[:, 1:]
-    expected = pd.DataFrame([t_test(column, model) for column in data.T])
-    np.testing.assert_allclose([test.t, test.effect], [expected["t"], expected["mean"]], atol=1e-4)
+def plain_t(values, model):
+    """HC2 by the textbook, among those who have a value."""
+    has = np.isfinite(values)
+    y, x = values[has], model.matrix[has]
+    x = np.where(np.ptp(x, axis=0) > 0, x - x.mean(axis=0), x)
+    solver = np.linalg.pinv(x)
+    squares = (y - x @ solver @ y) ** 2 / (1 - np.diag(x @ solver))
+    return solver[0] @ y / np.sqrt(solver[0] ** 2 @ squares)
 
-    arrangements, left = (
-        test.arrangements(5, rng),
-        data - nuisance @ np.linalg.lstsq(nuisance, data)[0],
-    )
-    for row, largest in zip(arrangements, test.null(arrangements).voxel, strict=True):
-        moved = left * row[:, None] if tests_mean else left[np.argsort(row)]
-        assert largest == pytest.approx(
-            max(abs(t_test(column, model)["t"]) for column in moved.T), rel=1e-4
-        )
+
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("names", [["(mean)"], ["(mean)", "age"], ["score", "(mean)", "age"]])
+def test_flips_are_those_of_the_null_models_residuals(rng, names, gaps):
+    data = rng.normal(size=(20, 50)).astype("f4")
+    data[gaps & (rng.random(data.shape) < 0.1)] = np.nan
+    model = GroupModel({x: np.ones(20) if x == "(mean)" else rng.normal(3, 1, 20) for x in names})
+    test = PermutationTest(data.copy(), model)
+    np.testing.assert_allclose(test.t, [plain_t(column, model) for column in data.T], atol=1e-4)
+
+    for signs in test.flips(3, rng):
+        flipped = data.astype(float)
+        for column in flipped.T:
+            has = np.isfinite(column)
+            x = model.matrix[has]
+            x = np.where(np.ptp(x, axis=0) > 0, x - x.mean(axis=0), x)[:, 1:]
+            column[has] = signs[has] * (column[has] - x @ np.linalg.lstsq(x, column[has])[0])
+        expected = PermutationTest(flipped, model).statistic
+        assert test.null(signs[None]).voxel[0] == pytest.approx(np.abs(expected).max(), rel=1e-4)
+
+
+def test_a_location_with_fewer_participants_keeps_its_p_on_the_common_scale(rng):
+    data = rng.normal(0.6, 1, (20, 200))
+    data[:5] = np.nan
+    test = PermutationTest(data, GroupModel({"(mean)": np.ones(20)}))
+    np.testing.assert_allclose(2 * stats.t.sf(np.abs(test.statistic), 19), test.p, rtol=0.02)
 
 
 def test_tests_and_corrections_match_scipy(rng):
-    values, group = rng.normal(1, 1, 11), np.arange(11) % 2.0
-    found = t_test(values, GroupModel({"(mean)": np.ones(11)}, "", True))
-    expected = stats.ttest_1samp(values, 0)
-    assert [found[k] for k in ("t", "p", "low", "high")] == pytest.approx(
-        [*expected, *expected.confidence_interval()]
-    )
-    assert found["cohen_d"] == pytest.approx(values.mean() / values.std(ddof=1))
-    found = t_test(values, GroupModel({"g": group, "(mean)": np.ones(11)}, "", False))
-    assert [found["t"], found["p"]] == pytest.approx(
-        list(stats.ttest_ind(values[1::2], values[::2]))
-    )
+    values, group = rng.normal(1, 1, 11), 1.0 * (np.arange(11) % 3 == 0)
+
+    def row(**columns):
+        model = GroupModel(columns | {"(mean)": np.ones(11)})
+        return region_tests(pd.DataFrame({"roi": values}), model, 0, rng).iloc[0]
+
+    welch = stats.ttest_ind(values[group == 1], values[group == 0], equal_var=False)
+    for found, expected in ((row(), stats.ttest_1samp(values, 0)), (row(g=group), welch)):
+        assert [found[k] for k in ("t", "p", "low", "high", "df")] == pytest.approx(
+            [*expected, *expected.confidence_interval(), expected.df]
+        )
+    assert row()["cohen_d"] == pytest.approx(values.mean() / values.std(ddof=1))
+    pooled = stats.ttest_ind(values[group == 1], values[group == 0]).statistic
+    for coding in (group, 50 * group + 3):
+        assert row(g=coding)["cohen_d"] == pytest.approx(pooled * np.sqrt(1 / 4 + 1 / 7))
     p = rng.random(40) ** 3
     np.testing.assert_allclose(false_discovery_rate(p), stats.false_discovery_control(p))
     np.testing.assert_allclose(
@@ -147,7 +164,7 @@ def test_groups_and_covariates_from_the_participants_table(root, rng):
     found = table(config, "roi_effects")
     assert found["tested"][0].casefold() == "group: patient − control"
     assert found["mean"].tolist() == pytest.approx([3, 3], abs=0.8)
-    assert table(config, "maps")["df"].tolist() == [5]
+    assert 2 < table(config, "maps")["df"].item() <= 5
     write_tsv(root / "participants.tsv", people.assign(age=people["age"].mask(people.index == 3)))
     with pytest.raises(InputError, match="no age for sub-03"):
         run(config)

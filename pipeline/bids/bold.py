@@ -1,7 +1,7 @@
 """Pairing a run with its fMRIPrep outputs, and establishing its timing."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +10,20 @@ from pipeline.bids.images import Grid, open_image
 from pipeline.bids.names import RUN_ENTITIES, applies_to, same_label, same_run, stem
 from pipeline.bids.scan import Dataset, File
 from pipeline.bids.sidecars import metadata
+from pipeline.config.schema import Config
 from regressors.errors import InputError
 
 USUAL_SPACE = "MNI152NLin2009cAsym"
+PERCENT, SLOPE = "percent signal change", "slope of the target on the seed"
 _SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6, "unknown": 1.0}
 
 
 @dataclass(frozen=True)
 class Scan:
-    """A run's preprocessed image, what goes with it, and when its volumes were taken."""
+    """A run's preprocessed image or table of series, what goes with it, and its timing."""
 
     bold: str
-    mask: str
+    mask: str | None
     confounds: str | None
     space: str
     n_volumes: int
@@ -29,6 +31,11 @@ class Scan:
     start_time: float
     """Seconds from the start of a volume to the moment that it stands for."""
     timing_assumed: bool = False
+    unit: str = PERCENT
+    grid: dict[str, Any] | None = None
+    """An image's, from `Grid.dumps`."""
+    regions: list[str] = field(default_factory=list)
+    """A table's columns that have data."""
 
 
 def is_standard(space: str) -> bool:
@@ -72,18 +79,6 @@ def find_scan(dataset: Dataset, entities: dict[str, str]) -> Scan | None:
     ]
     if not masks:
         raise InputError(f"{bold.path} has no matching desc-brain_mask image. Fetch or restore it.")
-    tables = [
-        file
-        for file in files
-        if file.entities.get("desc") == "confounds"
-        and (file.is_a("timeseries", ".tsv") or file.is_a("regressors", ".tsv"))
-        and applies_to({k: v for k, v in file.entities.items() if k != "desc"}, bold.entities)
-    ]
-    if not tables and (needs_table(config.confounds) or config.exclude.mean_fd):
-        raise InputError(
-            f"{bold.path} has no desc-confounds_timeseries.tsv. Restore it, or to do without set "
-            "`confounds: {presets: []}`."
-        )
     image = open_image(Path(bold.path), 4)
     grid, mask_grid = Grid.of(image), Grid.of(open_image(Path(masks[0].path), 3))
     if not grid.matches(mask_grid):
@@ -92,17 +87,41 @@ def find_scan(dataset: Dataset, entities: dict[str, str]) -> Scan | None:
             "fMRIPrep wrote with it."
         )
     derived = metadata(listing.derived, bold.entities, "bold")
-    tr = _repetition_time(image, metadata(listing.raw, bold.entities, "bold") | derived, bold.path)
+    tr = repetition_time(metadata(listing.raw, bold.entities, "bold") | derived, bold.path)
+    _check_header(image, tr, bold.path)
     return Scan(
         bold.path,
         masks[0].path,
-        tables[-1].path if tables else None,
+        find_confounds(files, bold.entities, config, bold.path),
         bold.entities.get("space", "orig"),
         image.shape[3],
         tr,
-        _start_time(derived, tr, bold.path),
-        timing_assumed="SliceTimingCorrected" not in derived and "StartTime" not in derived,
+        start_time(derived, tr, bold.path),
+        timing_is_assumed(derived),
+        grid=mask_grid.dumps(),
     )
+
+
+def find_confounds(
+    files: list[File], entities: dict[str, str], config: Config, data: str
+) -> str | None:
+    """The table that goes with `data`. fMRIPrep writes one for all of a run's echoes and spaces."""
+    tables = [
+        file
+        for file in files
+        if file.is_confounds
+        and same_run(file.entities, entities)
+        and applies_to(
+            {k: v for k, v in file.entities.items() if k in entities},
+            entities | {"desc": "confounds"},
+        )
+    ]
+    if not tables and (needs_table(config.confounds) or config.exclude.mean_fd):
+        raise InputError(
+            f"{data} has no desc-confounds_timeseries.tsv from fMRIPrep. Restore it, or to do "
+            "without set `confounds: {presets: []}`."
+        )
+    return tables[-1].path if tables else None
 
 
 def _choose_bold(files: list[File], select: dict[str, list[str]], entities: dict[str, str]) -> File:
@@ -131,13 +150,17 @@ def _choose_bold(files: list[File], select: dict[str, list[str]], entities: dict
     return found[0]
 
 
-def _repetition_time(image: Any, sidecar: dict[str, Any], path: str) -> float:
+def repetition_time(sidecar: dict[str, Any], path: str) -> float:
     tr = sidecar.get("RepetitionTime")
     if not isinstance(tr, int | float) or not 0 < tr < 30:
         raise InputError(
             f"{path}: its sidecar (or one it inherits) needs a RepetitionTime in seconds, not "
             f"{tr!r}."
         )
+    return float(tr)
+
+
+def _check_header(image: Any, tr: float, path: str) -> None:
     in_header = float(image.header.get_zooms()[3]) * _SECONDS.get(
         image.header.get_xyzt_units()[1], 1
     )
@@ -146,10 +169,13 @@ def _repetition_time(image: Any, sidecar: dict[str, Any], path: str) -> float:
             f"{path}: the header gives a TR of {in_header:g} s, the sidecar {tr:g} s. Correct the "
             "one that is wrong."
         )
-    return float(tr)
 
 
-def _start_time(sidecar: dict[str, Any], tr: float, path: str) -> float:
+def timing_is_assumed(sidecar: dict[str, Any]) -> bool:
+    return "SliceTimingCorrected" not in sidecar and "StartTime" not in sidecar
+
+
+def start_time(sidecar: dict[str, Any], tr: float, path: str) -> float:
     if not isinstance(sidecar.get("SliceTimingCorrected", True), bool):
         raise InputError(
             f"{path}: in its sidecar, write SliceTimingCorrected as true or false, unquoted."
@@ -159,7 +185,7 @@ def _start_time(sidecar: dict[str, Any], tr: float, path: str) -> float:
     start = sidecar.get("StartTime", tr / 2 if "SliceTimingCorrected" not in sidecar else None)
     if not isinstance(start, int | float) or not 0 <= start <= tr:
         raise InputError(
-            f"{path}: slice timing was corrected, so its sidecar needs a StartTime from 0 to "
-            f"{tr:g} s, not {start!r}."
+            f"{path}: unless SliceTimingCorrected is false, its sidecar needs a StartTime from "
+            f"0 to {tr:g} s, not {start!r}."
         )
     return float(start)

@@ -38,7 +38,7 @@ def brings_own_drift(settings: Confounds) -> bool:
 
 
 def read_confounds(
-    path: Path | None, settings: Confounds, n_volumes: int
+    path: Path | None, settings: Confounds, n_volumes: int, data: str = "its image"
 ) -> tuple[pd.DataFrame, float]:
     """The nuisance columns, and the mean framewise displacement (NaN if unknown)."""
     if path is None:
@@ -46,8 +46,8 @@ def read_confounds(
     table = read_table(path).rename(columns=str.lower)
     if len(table) != n_volumes:
         raise InputError(
-            f"{path} has {len(table)} rows but its image has {n_volumes} volumes. Use both as "
-            "fMRIPrep wrote them, with no volume or row removed."
+            f"{path} has {len(table)} rows but {data} has {n_volumes} volumes. Use both at their "
+            "full length, with no volume or row removed."
         )
     names = [name for preset in settings.presets for name in PRESETS.get(preset, [])]
     if brings_own_drift(settings):

@@ -69,6 +69,13 @@ class Grid:
     def of(cls, image: Any) -> "Grid":
         return cls(image.shape[:3], image.affine, int(image.header.get("sform_code", 0)) or 2)
 
+    def dumps(self) -> dict[str, Any]:
+        return {"shape": list(self.shape), "affine": self.affine.tolist(), "code": self.space_code}
+
+    @classmethod
+    def loads(cls, saved: dict[str, Any]) -> "Grid":
+        return cls(tuple(saved["shape"]), np.array(saved["affine"]), saved["code"])
+
     def matches(self, other: "Grid") -> bool:
         return self.shape == other.shape and np.allclose(self.affine, other.affine, atol=1e-3)
 
@@ -96,13 +103,28 @@ class Grid:
         header.set_xyzt_units("mm", "sec")
         return header
 
-    def write(self, path: Path, voxels: np.ndarray, values: np.ndarray) -> None:
-        """Save values at numbered voxels. The rest is NaN, or 0 in an image of integers."""
+    def write(
+        self,
+        path: Path,
+        voxels: np.ndarray,
+        values: np.ndarray,
+        df: float | None = None,
+        description: str = "",
+    ) -> None:
+        """Save values at numbered voxels. The rest is NaN, or 0 in an image of integers.
+
+        With `df`, the header declares a t statistic, and the description does so for SPM.
+        """
+        header = self.header(values.dtype)
+        if df is not None:
+            header.set_intent("t test", (df,))
+            description = f"SPM{{T_[{df:.1f}]}}"
+        header["descrip"] = description
         volume = np.full(
             math.prod(self.shape), np.nan if values.dtype.kind == "f" else 0, values.dtype
         )
         volume[voxels] = values
-        with nifti_writer(path, self.header(values.dtype)) as file:
+        with nifti_writer(path, header) as file:
             file.write(volume.data)
 
 

@@ -10,11 +10,12 @@ import numpy as np
 
 from pipeline.bids.bold import Scan, find_scan, is_selected
 from pipeline.bids.confounds import read_confounds
-from pipeline.bids.images import Grid, open_image
+from pipeline.bids.images import Grid
 from pipeline.bids.names import RUN_ENTITIES, stem
 from pipeline.bids.order import Source
 from pipeline.bids.runs import find_runs, own_tables, read_source
 from pipeline.bids.scan import Dataset
+from pipeline.bids.timeseries import find_series
 from regressors.errors import InputError
 from regressors.history import History, Run
 
@@ -93,13 +94,13 @@ def take_inventory(dataset: Dataset, label: str) -> tuple[Entry, History | None]
             item.n_choices = int(events.scored.sum())
             item.n_missed = int((events.is_choice & ~events.own).sum())
             runs.append(run)
-        if dataset.fmriprep and not source.training:
+        if dataset.imaging and not source.training:
             with collecting(entry.imaging_problems):
                 _check_scan(dataset, item, run, entry.notes)
     _check_choices(dataset, entry)
     if sources:
         entry.notes += _oversights(dataset, label, sources, runs)
-    if dataset.fmriprep and entry.runs and not entry.imaging_problems:
+    if dataset.imaging and entry.runs and not entry.imaging_problems:
         with collecting(entry.imaging_problems):
             _check_scans_agree(dataset, entry)
     return entry, None if entry.behaviour_problems else History(config.paradigm, runs)
@@ -147,13 +148,17 @@ def _check_scan(dataset: Dataset, item: RunEntry, run: Run | None, notes: list[s
         item.left_out = "not among the runs of `select`"
     if item.left_out:
         return
-    scan = item.scan = find_scan(dataset, item.entities)
+    if dataset.timeseries:
+        scan, kind = find_series(dataset, item.entities, notes), "table of series"
+    else:
+        scan, kind = find_scan(dataset, item.entities), "preprocessed image"
+    item.scan = scan
     if scan is None:
-        item.left_out = "no preprocessed image"
-        notes.append(f"{item.name} has no preprocessed image; it feeds the learner only.")
+        item.left_out = f"no {kind}"
+        notes.append(f"{item.name} has no {kind}; it feeds the learner only.")
         return
     path = Path(scan.confounds) if scan.confounds else None
-    _, mean_fd = read_confounds(path, config.confounds, scan.n_volumes)
+    _, mean_fd = read_confounds(path, config.confounds, scan.n_volumes, scan.bold)
     item.mean_fd = None if np.isnan(mean_fd) else float(mean_fd)
     if limit := config.exclude.mean_fd:
         if item.mean_fd is None:
@@ -184,16 +189,32 @@ def _check_scans_agree(dataset: Dataset, entry: Entry) -> None:
         r.scan or dataset.imaging_exclusion(r.entities) for r in entry.scored
     ):
         raise InputError(
-            f"{dataset.fmriprep} has no selected run of sub-{entry.label} for task-"
+            f"{dataset.imaging} has no selected run of sub-{entry.label} for task-"
             f"{dataset.config.task}. Preprocess them, or list sub-{entry.label} under "
             "`exclude.imaging`."
         )
-    scans = [scan for _, scan in entry.imaged]
-    grids = [Grid.of(open_image(Path(scan.mask), 3)) for scan in scans]
-    for scan, grid in zip(scans, grids, strict=True):
-        if scan.space != scans[0].space or not grid.matches(grids[0]):
+    require_alike([scan for _, scan in entry.imaged], same_grid=True)
+
+
+def require_alike(scans: list[Scan], same_grid: bool) -> None:
+    """Refuse scans that cannot be combined location by location."""
+    for scan in scans[1:]:
+        first = scans[0]
+        if scan.unit != first.unit:
             raise InputError(
-                f"{scan.bold} has {grid} in {scan.space}, but {scans[0].bold} has {grids[0]} in "
-                f"{scans[0].space}. Runs are combined voxel by voxel: run fMRIPrep with one fixed "
-                "resolution (`--output-spaces MNI152NLin2009cAsym:res-2`)."
+                f"{scan.bold} gives effects in {scan.unit}, but {first.bold} in {first.unit}. "
+                "Extract all series alike: all with their baseline, or all without."
+            )
+        if scan.grid and first.grid:
+            grid, other = Grid.loads(scan.grid), Grid.loads(first.grid)
+            if scan.space != first.space or (same_grid and not grid.matches(other)):
+                raise InputError(
+                    f"{scan.bold} has {grid} in {scan.space}, but {first.bold} has {other} in "
+                    f"{first.space}. They are combined voxel by voxel, so need one grid: run "
+                    "fMRIPrep with one fixed resolution (`--output-spaces "
+                    "MNI152NLin2009cAsym:res-2`), or use `exclude.imaging`."
+                )
+        elif scan.space != first.space:
+            raise InputError(
+                f"{scan.bold} and {first.bold} are of different atlases. Name one under `select`."
             )

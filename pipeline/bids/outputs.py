@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from pipeline.bids.names import camel_case, stem
 from pipeline.bids.sidecar_text import COLUMNS
 
 Entities = Mapping[str, str]
+REGION_COLUMNS = ("roi", "seed", "target")
 
 
 def func_folder(run: Entities) -> Path:
@@ -32,20 +33,37 @@ def participant_mask(label: str, task: str, space: str) -> Path:
     return run_file({"sub": label, "task": task, "space": space}, "analysis", "mask.nii.gz")
 
 
-def participant_map(
-    label: str, task: str, space: str, analysis: str, contrast: str, stat: str
-) -> Path:
-    entities = {"sub": label, "task": task, "space": space}
-    return run_file(entities, analysis, _map_suffix(contrast, stat))
+class MapName(NamedTuple):
+    """The name of one contrast's maps, but for what depends on the geometry."""
+
+    folder: Path
+    entities: dict[str, str]
+    analysis: str
+    contrast: str
+
+    def image(self, space: str, stat: str) -> Path:
+        ending = f"stat-{camel_case(stat)}_statmap.nii.gz"
+        return self._path({"space": space}, ending)
+
+    def table(self) -> Path:
+        return self._path({}, "statmap.tsv")
+
+    def _path(self, space: Entities, ending: str) -> Path:
+        own = {"desc": self.analysis, "contrast": camel_case(self.contrast)}
+        return self.folder / f"{stem({**self.entities, **space, **own})}_{ending}"
+
+
+def participant_maps(label: str, task: str, analysis: str, contrast: str) -> MapName:
+    entities = {"sub": label, "task": task}
+    return MapName(func_folder(entities), entities, analysis, contrast)
 
 
 def group_table(name: str) -> Path:
     return Path("group", f"{name}.tsv")
 
 
-def group_map(task: str, space: str, design: str, analysis: str, contrast: str, stat: str) -> Path:
-    entities = stem({"task": task, "space": space, "desc": analysis})
-    return Path("group", "maps", design, f"{entities}_{_map_suffix(contrast, stat)}")
+def group_maps(task: str, design: str, analysis: str, contrast: str) -> MapName:
+    return MapName(Path("group", "maps", design), {"task": task}, analysis, contrast)
 
 
 def group_figure(name: str) -> Path:
@@ -63,10 +81,6 @@ def stats_model(analysis: str) -> Path:
 def internal(*parts: str) -> Path:
     """A file that one job leaves for another."""
     return Path(".work", *parts)
-
-
-def _map_suffix(contrast: str, stat: str) -> str:
-    return f"contrast-{camel_case(contrast)}_stat-{stat}_statmap.nii.gz"
 
 
 class Writer:
@@ -124,14 +138,22 @@ class Writer:
 
 def read_output(path: Path, text: tuple[str, ...] = ()) -> pd.DataFrame:
     """A table that `Writer.table` wrote. The columns named in `text` are never read as numbers."""
-    labels = ("participant_id", "analysis", "design", "run", *text)
-    return pd.read_csv(
+    labels = ("participant_id", "analysis", "design", "run", *REGION_COLUMNS, *text)
+    table = pd.read_csv(
         path,
         sep="\t",
         na_values=["n/a"],
         keep_default_na=False,
         dtype=dict.fromkeys(labels, object),
     )
+    named = [name for name in REGION_COLUMNS if name in table]
+    return table.assign(**without_guards(table[named])) if named else table
+
+
+def read_matrix(path: Path) -> dict[str, np.ndarray]:
+    """The columns that `Writer.matrix` wrote, to the last digit."""
+    table = pd.read_csv(path, sep="\t", dtype=float, float_precision="round_trip")
+    return {name: column.to_numpy() for name, column in table.items()}
 
 
 def stacked(paths: Iterable[Path], columns: list[str]) -> pd.DataFrame:

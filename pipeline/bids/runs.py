@@ -89,9 +89,9 @@ def _source(file: File, training: bool = False) -> Source:
 
 def _with_images(dataset: Dataset, label: str, events: list[File]) -> list[Source]:
     """One run for each events file, and for each image whose events are inherited."""
-    raw, derived = dataset.listing(label).raw, dataset.listing(label).derived
+    raw = dataset.listing(label).raw
     scans: list[dict[str, str]] = []
-    for file in (f for f in raw + derived if f.is_bold and "task" in f.entities):
+    for file in (f for f in dataset.listing(label).scanned if "task" in f.entities):
         if not any(same_run(file.entities, known) for known in scans):
             scans.append(run_entities(file.entities))
     runs, shared = [], set()
@@ -102,8 +102,8 @@ def _with_images(dataset: Dataset, label: str, events: list[File]) -> list[Sourc
             if scan.get("acq", "").lower() == TRAINING or dataset.imaging_exclusion(scan):
                 continue
             raise InputError(
-                f"{stem(scan)} has an image but no {stem(scan)}_events.tsv, so the learner would "
-                "miss its trials. Add the file, or if no task was played, list the run under "
+                f"{stem(scan)} was scanned but has no {stem(scan)}_events.tsv, so the learner "
+                "would miss its trials. Add the file, or if no task was played, list the run under "
                 "`exclude.imaging`."
             )
         runs.append(Source(scan, Path(general[-1].path)))

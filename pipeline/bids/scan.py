@@ -27,6 +27,15 @@ class File(NamedTuple):
     def is_bold(self) -> bool:
         return self.is_a("bold", ".nii", ".nii.gz")
 
+    @property
+    def is_confounds(self) -> bool:
+        is_table = self.is_a("timeseries", ".tsv") or self.is_a("regressors", ".tsv")
+        return is_table and self.entities.get("desc") == "confounds"
+
+    @property
+    def is_series(self) -> bool:
+        return self.is_a("timeseries", ".tsv") and not self.is_confounds
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -34,11 +43,18 @@ class Listing:
 
     raw: list[File]
     derived: list[File]
+    series: list[File]
     misnamed: list[str]
+
+    @property
+    def scanned(self) -> list[File]:
+        """The images and tables that show that a run took place."""
+        images = [file for file in self.raw + self.derived if file.is_bold]
+        return images + [file for file in self.series if file.is_series]
 
 
 class Dataset:
-    """The raw dataset and its fMRIPrep outputs, if there are any."""
+    """The raw dataset with its fMRIPrep outputs and its region series, if there are any."""
 
     def __init__(self, config: Config) -> None:
         if config.bids_dir is None or not config.bids_dir.is_dir():
@@ -46,6 +62,12 @@ class Dataset:
         self.config = config
         self.root = config.bids_dir
         self.fmriprep = find_fmriprep(self.root, config.fmriprep_dir)
+        self.timeseries = config.timeseries_dir
+        if self.timeseries and not _subjects(self.timeseries):
+            raise InputError(f"`timeseries_dir` is {self.timeseries}, which has no sub-* folder.")
+        self.imaging = self.timeseries or self.fmriprep
+        """The folder of the BOLD data that are analysed."""
+        self._roots = self.root, self.fmriprep, self.timeseries
         task = re.escape(config.task)
         self._table = re.compile(rf"(?i)sub.*task-{task}[_-].*(events?|beh)\.(tsv|csv|txt|xlsx?)$")
         self._listings: dict[str, Listing] = {}
@@ -53,7 +75,7 @@ class Dataset:
     @cached_property
     def labels(self) -> list[str]:
         """Everyone in the dataset, excluded or not."""
-        labels = {label for root in (self.root, self.fmriprep) for label in _subjects(root)}
+        labels = {label for root in self._roots for label in _subjects(root)}
         if odd := sorted(label for label in labels if not re.fullmatch("[A-Za-z0-9+]+", label)):
             raise InputError(
                 f"The folder sub-{odd[0]} has no BIDS name: a label holds letters and digits only. "
@@ -89,7 +111,8 @@ class Dataset:
             misnamed: list[str] = []
             raw = self._top[0] + self._walk(self.root, label, misnamed)
             derived = self._top[1] + self._walk(self.fmriprep, label, [])
-            self._listings[label] = Listing(raw, derived, misnamed)
+            series = self._top[2] + self._walk(self.timeseries, label, [])
+            self._listings[label] = Listing(raw, derived, series, misnamed)
         return self._listings[label]
 
     def behaviour_table(self, label: str) -> Path | None:
@@ -108,7 +131,7 @@ class Dataset:
                 raise InputError(f"`exclude.imaging`: write '{text}' like sub-04 or sub-04_run-2.")
             self._known([name.entities["sub"]], "exclude.imaging")
             files = self.listing(name.entities["sub"])
-            if not any(applies_to(name.entities, f.entities) for f in files.raw + files.derived):
+            if not any(applies_to(name.entities, f.entities) for f in files.raw + files.scanned):
                 raise InputError(f"`exclude.imaging` names {text}, but there is no such run.")
             rules.append((name.entities, reason))
         return rules
@@ -129,9 +152,7 @@ class Dataset:
 
     @cached_property
     def _top(self) -> list[list[File]]:
-        return [
-            self._files(str(root), [])[0] if root else [] for root in (self.root, self.fmriprep)
-        ]
+        return [self._files(str(root), [])[0] if root else [] for root in self._roots]
 
     def _walk(self, root: Path | None, label: str, misnamed: list[str]) -> list[File]:
         found: list[File] = []

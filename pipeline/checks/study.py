@@ -1,19 +1,20 @@
 """Running every check, and those that concern the study as a whole."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from difflib import get_close_matches
 from pathlib import Path
 
 from pipeline.behaviour.models import check_parameter_names, configured_model
 from pipeline.bids import outputs
 from pipeline.bids.bold import is_standard
-from pipeline.bids.images import Grid, open_image
-from pipeline.bids.inventory import Entry, collecting
+from pipeline.bids.confounds import needs_table
+from pipeline.bids.inventory import Entry, collecting, require_alike
 from pipeline.bids.outputs import Writer
 from pipeline.bids.scan import Dataset
 from pipeline.checks.participant import check_participant
 from pipeline.checks.summary import write_summary
-from pipeline.glm.rois import region_voxels
+from pipeline.config.schema import Confounds
 from pipeline.group.design import check_designs
 from pipeline.study import Study
 from pipeline.workflow import ledger
@@ -92,15 +93,23 @@ def _check_across_participants(study: Study, entries: list[Entry]) -> None:
             e.label for e in entries
         }:
             raise InputError("`exclude.missed_share` leaves no participant. Raise it.")
-    scans = [study.entry(label).imaged[0][1] for label in study.imaged]
-    grids = [Grid.of(open_image(Path(scan.mask), 3)) for scan in scans]
-    for scan, grid in zip(scans, grids, strict=True):
-        if scan.space != scans[0].space or (is_standard(scan.space) and not grid.matches(grids[0])):
+    if study.imaged:
+        scans = [study.entry(label).imaged[0][1] for label in study.imaged]
+        require_alike(scans, same_grid=is_standard(scans[0].space))
+        _check_regions(study, study.geometry.regions(study.config.rois))
+
+
+def _check_regions(study: Study, regions: Collection[str]) -> None:
+    config = study.config
+    for name, ppi in config.ppis.items():
+        if unknown := [roi for roi in (ppi.seed, *ppi.targets) if roi not in regions]:
             raise InputError(
-                f"{scan.bold} has {grid} in {scan.space}, but {scans[0].bold} has {grids[0]} in "
-                f"{scans[0].space}. Group maps need one grid: run fMRIPrep with one fixed "
-                "resolution (`--output-spaces MNI152NLin2009cAsym:res-2`), or use "
-                "`exclude.imaging`."
+                f"`ppis.{name}` names the region {unknown[0]}, which no series has. There are "
+                f"{', '.join(get_close_matches(unknown[0], regions, 8, 0))}."
             )
-    if scans:
-        region_voxels(study.config, grids[0], scans[0].space)
+    asked = config.confounds != Confounds() and needs_table(config.confounds)
+    if not study.dataset.fmriprep and (asked or config.exclude.mean_fd):
+        raise InputError(
+            "`confounds` and `exclude.mean_fd` need fMRIPrep's tables. Set `fmriprep_dir`, or "
+            "remove those settings."
+        )

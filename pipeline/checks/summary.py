@@ -58,7 +58,7 @@ def write_summary(study: Study, entries: list[Entry], writer: Writer) -> list[st
     notes += [
         f"sub-{entry.label} has no run left for imaging."
         for entry in entries
-        if study.dataset.fmriprep and not entry.excluded and not entry.imaged
+        if study.dataset.imaging and not entry.excluded and not entry.imaged
     ]
     writer.table(outputs.group_table("exclusions"), exclusions, "Who and what is left out", COLUMNS)
     table = inventory_table(entries)
@@ -75,7 +75,7 @@ def printable(table: pd.DataFrame) -> str:
     for column in {"events", "bold", "confounds"} & set(table):
         names = table[column].map(os.path.basename, na_action="ignore")
         table[column] = names.str.replace(
-            r"^sub-.*?(?=_(space|desc|echo|events|beh))", "…", regex=True
+            r"^sub-.*?(?=_(space|desc|echo|events|beh|timeseries))", "…", regex=True
         )
     return table.round(2).astype(object).fillna("").to_string(index=False)
 

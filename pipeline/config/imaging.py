@@ -78,14 +78,14 @@ class Peak(Section):
 
 
 class Ppi(Section):
-    seed: Name = Field(description="ROI of the seed")
+    seed: str = Field(description="ROI of the seed")
     modulators: Annotated[list[Name], Listed] = Field(
         min_length=1, description="Psychological variables: signals, conditions or `indicators`"
     )
     indicators: dict[Name, Selection] = Field(
         {}, description="Name → column → values at which that variable is 1, held between events"
     )
-    targets: Annotated[list[Name], Listed] = Field([], description="ROIs to test")
+    targets: Annotated[list[str], Listed] = Field([], description="ROIs to test")
     glm: Label = Field("main", description="GLM whose columns join the model")
     summary: Literal["eigenvariate", "mean"] = Field("eigenvariate", description="Seed series")
     deconvolve: bool = Field(True, description="Form the interaction at the neural level")
@@ -109,15 +109,16 @@ class Group(Section):
     designs: dict[Label, GroupDesign] = Field(
         {"mean": GroupDesign()}, description="Group models, each fitted to every contrast"
     )
-    permutations: int = Field(
-        5000, ge=0, le=1_000_000, description="Sign flips or shuffles; 0 for none"
-    )
+    permutations: int = Field(5000, ge=0, le=1_000_000, description="Sign flips; 0 for none")
     cluster_p: float = Field(
         0.001, gt=0, lt=0.5, description="Cluster-forming threshold: a two-sided p-value, not a t"
     )
     tfce: bool = Field(True, description="Also correct by threshold-free cluster enhancement")
     small_volumes: Annotated[list[Name] | None, Listed] = Field(
         None, description="ROIs for small-volume correction; by default all"
+    )
+    min_participants: float = Field(
+        0.75, gt=0, le=1, description="Share of the sample that must have a location of a map"
     )
     min_coverage: float = Field(
         0.25, gt=0, le=1, description="Share of an ROI that a participant's data must cover"

@@ -53,9 +53,11 @@ def load_config(files: Sequence[Path] = (), overrides: Mapping[str, Any] | None 
     template = read_yaml(bids_templates.ROOT / name / "config.yaml")
     demo = template.pop("demo", {})
     if "bids_dir" not in user:
-        if "fmriprep_dir" in user:
-            raise InputError("`fmriprep_dir` is set but `bids_dir` is not. Set both.")
+        for key in {"fmriprep_dir", "timeseries_dir"} & set(user):
+            raise InputError(f"`{key}` is set but `bids_dir` is not. Set both.")
         layers = [{"output_dir": DEMO / name / "results"}, demo, *layers]
+    if "timeseries_dir" in user:
+        template = _for_regions(template, user)
     try:
         config = Config.model_validate(_merged([DEFAULTS, template, *layers]))
     except ValidationError as error:
@@ -63,6 +65,13 @@ def load_config(files: Sequence[Path] = (), overrides: Mapping[str, Any] | None 
         problems = "\n".join(f"  {problem}" for problem in _explain(error))
         raise InputError(f"Mend these settings in {source}:\n{problems}") from error
     return _with_absolute_paths(config)
+
+
+def _for_regions(template: dict[str, Any], user: dict[str, Any]) -> dict[str, Any]:
+    """A template's spheres do not apply, nor do its PPIs between them unless the user names one."""
+    named = user["ppis"] if isinstance(user.get("ppis"), dict) else {}
+    ppis = {name: ppi for name, ppi in template.get("ppis", {}).items() if name in named}
+    return template | {"rois": {}, "ppis": ppis}
 
 
 def study_files(named: Sequence[Path | str | None]) -> list[Path]:
@@ -146,7 +155,7 @@ def _with_absolute_paths(config: Config) -> Config:
             if isinstance(value, Path):
                 setattr(section, key, absolute(value))
     config.model, config.compare = model(config.model), [model(name) for name in config.compare]
-    for dataset in filter(None, (config.bids_dir, config.fmriprep_dir)):
+    for dataset in filter(None, (config.bids_dir, config.fmriprep_dir, config.timeseries_dir)):
         derivatives = dataset / "derivatives"
         inside = config.output_dir.is_relative_to(dataset)
         if inside and (

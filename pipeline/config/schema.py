@@ -153,6 +153,9 @@ class Config(Section):
     fmriprep_dir: Path | None = Field(
         None, description="By default `<bids_dir>/derivatives/fmriprep`, or behaviour only"
     )
+    timeseries_dir: Path | None = Field(
+        None, description="Tables of region series, to analyse in place of images"
+    )
     output_dir: Path = Field(Path("results"), description="For a demo, `demo/<template>/results`")
     template: str = Field("lee2014", description="The task's template")
     task: Label = Field(description="BIDS task label")
@@ -201,6 +204,14 @@ class Config(Section):
                 raise ValueError(f"ppis.{name} builds on the GLM '{ppi.glm}', which is not defined")
             if ppi.seed in ppi.targets:
                 raise ValueError(f"ppis.{name} has its seed among its targets")
+        if self.timeseries_dir:  # the checks compare the PPIs' regions with the tables
+            moved = any(ppi.peak for ppi in self.ppis.values())
+            if self.rois or self.group.small_volumes or moved:
+                raise ValueError(
+                    "with `timeseries_dir` each column is an ROI, so `rois`, `group.small_volumes` "
+                    "and a PPI's `peak` do not apply. Remove them"
+                )
+            return self
         for place, rois in wanted.items():
             if unknown := [roi for roi in rois if roi not in self.rois]:
                 raise ValueError(f"{place} names the ROI {unknown[0]}; there are {list(self.rois)}")

@@ -27,7 +27,9 @@ def deconvolve(seed: np.ndarray, tr: float, high_pass: float) -> np.ndarray:
 
     # The ratio of noise to prior variance with most evidence, among the cosines not filtered out.
     free = slice(int(2 * n * tr / high_pass) + 1, None)
-    ratios = np.geomspace(1e-4, 1e2, 240)
+    # It stops at 1, the response's largest gain. A seed that looks like white noise would otherwise
+    # be shrunk to nothing, and any slope on it would be huge.
+    ratios = np.geomspace(1e-4, 1, 160)
     variance = gain[free] + ratios[:, None]
     scale = (np.abs(spectrum[free]) ** 2 / variance).mean(axis=1)
     ratio = ratios[np.argmin(np.log(scale) + np.log(variance).mean(axis=1))]

@@ -65,9 +65,13 @@ def confound_columns(scan: Scan, config: Config) -> Columns:
 
 
 def drift_columns(scan: Scan, config: Config) -> Columns:
-    """Cosines slower than the cut-off, and a constant."""
-    n = scan.n_volumes
-    order = 0 if brings_own_drift(config.confounds) else int(2 * n * scan.tr / config.high_pass)
+    cut_off = np.inf if brings_own_drift(config.confounds) else config.high_pass
+    return cosine_drift(scan.n_volumes, scan.tr, cut_off)
+
+
+def cosine_drift(n: int, tr: float, cut_off: float) -> Columns:
+    """Cosines slower than the cut-off (seconds), and a constant."""
+    order = int(2 * n * tr / cut_off)
     phase = np.pi * (np.arange(n) + 0.5) / n
     drifts = {f"drift_{k}": np.sqrt(2 / n) * np.cos(k * phase) for k in range(1, min(order, n) + 1)}
     return drifts | {"constant": np.ones(n)}

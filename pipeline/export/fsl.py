@@ -40,7 +40,7 @@ def _write_designs(writer: Writer, label: str, runs: list[RunExport]) -> None:
     root, combined = runs[0].source.config.output_dir / folder, f"sub-{label}_desc-{analysis}"
     # An EV keeps its number in every run, even in one that has no such event.
     evs = list(dict.fromkeys(n for run in runs for c in run.model.conditions for n in c.columns))
-    images = [image for run in runs if run.scan for image in (run.scan.bold, run.scan.mask)]
+    images = [image for run in runs if run.scan for image in (run.scan.bold, str(run.scan.mask))]
     links = {f"{n}.nii{'.gz' * image.endswith('.gz')}": image for n, image in enumerate(images)}
     is_plain = all(PLAIN_PATH.fullmatch(str(path)) for path in (root, *images))
     versions: list[tuple[str, Path, Callable[[str], Path]]] = [("", root, Path)]
@@ -102,7 +102,7 @@ def _paths(
     settings: fsf.Settings = {
         "fmri(outputdir)": folder / "result",
         "feat_files(1)": place(run.scan.bold),
-        "fmri(alternative_mask)": place(run.scan.mask),
+        "fmri(alternative_mask)": place(str(run.scan.mask)),
         "fmri(confoundevs)": int(len(run.source.nuisance) > 1),
         "confoundev_files(1)": folder / "confounds.txt",
     }

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pipeline.bids import outputs
 from pipeline.bids.bold import Scan
-from pipeline.bids.outputs import read_output
+from pipeline.bids.outputs import read_matrix
 from pipeline.design.analyses import RunAnalyses
 from pipeline.design.conditions import RunModel
 from pipeline.design.matrix import Columns, frame_times, task_columns
@@ -39,7 +39,7 @@ def runs_to_export(runs: list[RunAnalyses], analysis: str) -> list[RunExport]:
     """Every run of a GLM, with or without an image; of a PPI, those that were fitted."""
     exports = []
     for run in runs:
-        scan = run.run.scan
+        scan = run.run.scan if run.run.scan and run.run.scan.grid else None  # a table is no image
         if analysis in run.glms:
             if scan:
                 run.design(analysis)  # refuses a singular one
@@ -48,7 +48,7 @@ def runs_to_export(runs: list[RunAnalyses], analysis: str) -> list[RunExport]:
         path = run.config.output_dir / outputs.run_file(run.run.entities, analysis, "design.tsv")
         if scan and path.exists():
             known = {*task_columns(run.model(analysis), frame_times(scan)), *run.nuisance}
-            terms = {k: v.to_numpy() for k, v in read_output(path).items() if k not in known}
+            terms = {k: v for k, v in read_matrix(path).items() if k not in known}
             exports.append(RunExport(run, analysis, scan, terms))
     return [export for export in exports if export.model.conditions]
 

@@ -9,6 +9,7 @@ from scipy.io import savemat
 
 from pipeline.bids import outputs
 from pipeline.bids.confounds import brings_own_drift
+from pipeline.bids.images import read_volume
 from pipeline.bids.outputs import Writer
 from pipeline.design import hrf
 from pipeline.design.conditions import Condition
@@ -16,7 +17,6 @@ from pipeline.design.matrix import Columns, confound_columns, frame_times, task_
 from pipeline.design.ppi import SEED
 from pipeline.export.scripts import render
 from pipeline.export.source import RunExport
-from pipeline.glm.first_level import common_mask
 
 FMRI_T = 16  # microtime bins in a TR
 EARLIEST_BIN = -32  # SPM drops what comes before it
@@ -103,9 +103,9 @@ def _write_batch(writer: Writer, label: str, runs: list[RunExport], t0: int) -> 
 
     mask = f"sub-{label}_mask.nii"
     if not writer.path(folder / mask).exists():
-        voxels, grid = common_mask([run.scan for run in runs if run.scan])
-        volume = np.zeros(grid.shape, np.uint8)
-        volume[np.unravel_index(voxels, grid.shape, order="F")] = 1
+        # SPM fits all runs at once, so it can use only the voxels that they share.
+        masks = [read_volume(Path(run.scan.mask)) for run in runs if run.scan and run.scan.mask]
+        volume, grid = np.all([inside > 0 for inside, _ in masks], axis=0).astype("u1"), masks[0][1]
         nib.save(
             nib.Nifti1Image(volume, grid.affine, grid.header(np.uint8)), writer.path(folder / mask)
         )

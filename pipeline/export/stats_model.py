@@ -50,11 +50,12 @@ def export_models(study: Study, writer: Writer) -> None:
             key: weights for run in runs for key, weights in run.glms[name].contrasts.items()
         }
         writer.json(outputs.stats_model(name), _model(study.config, name, contrasts, runs))
-    if runs and (lacking := sorted(set(study.participants) - set(study.imaged))):
+    with_volumes = [] if study.config.timeseries_dir else study.imaged
+    if runs and (lacking := sorted(set(study.participants) - set(with_volumes))):
         logging.getLogger("modelbold").warning(
             "modelbold: without images (%s), only conditions and EV files are exported, for "
             "sampling at mid-TR; batches, set-up files, confounds and PPIs are skipped.",
-            ", ".join(f"sub-{label}" for label in lacking) if study.imaged else "everyone",
+            ", ".join(f"sub-{label}" for label in lacking) if with_volumes else "everyone",
         )
 
 

@@ -1,20 +1,23 @@
 """The first-level job: each run is read once, and every GLM and PPI is fitted from that read."""
 
-from collections.abc import Sequence
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from pipeline.bids import outputs
-from pipeline.bids.bold import Scan
-from pipeline.bids.images import Grid, read_volume
+from pipeline.bids.bold import SLOPE
 from pipeline.bids.outputs import Writer, read_output
 from pipeline.design.analyses import RunAnalyses, load_analyses, with_images
-from pipeline.design.matrix import Design, residuals
+from pipeline.design.matrix import Columns, Design, residuals
 from pipeline.design.ppi import seed_series
-from pipeline.glm.rois import covered, region_voxels, sphere
-from pipeline.glm.series import RunSeries, Store
+from pipeline.geometry.base import Series, positions_of
+from pipeline.geometry.kinds import geometry_of
+from pipeline.geometry.rois import sphere
+from pipeline.geometry.volume import Volume
+from pipeline.glm.noise import to_cosines
+from pipeline.glm.profiles import Profiles
 from pipeline.glm.solver import FixedEffects, Solver
 from pipeline.study import Study
 from regressors.errors import InputError
@@ -23,17 +26,22 @@ from regressors.parallel import progress
 PASSES = ("rois", "movedSeeds")
 """The `desc` of the tables of the first read, and of the second that moved seeds need."""
 EFFECT_COLUMNS = ["participant_id", "analysis", "contrast", "roi", "effect", "coverage"]
+MOST_POOLED = 500  # locations, evenly spread, over which a run's noise spectrum is pooled
 
 
 def first_level(study: Study, writer: Writer, label: str) -> None:
     if study.entry(label).imaged:
         level = FirstLevel(study, writer, label, PASSES[0])
+        nowhere = np.empty(0, int)
         seeds = {
-            name: level.regions[ppi.seed] for name, ppi in study.config.ppis.items() if not ppi.peak
+            name: level.regions.get(ppi.seed, nowhere)
+            for name, ppi in study.config.ppis.items()
+            if not ppi.peak
         }
         level.fit(list(study.config.glms), seeds)
-        mask = outputs.participant_mask(label, study.config.task, level.space)
-        level.grid.write(writer.path(mask), level.voxels, level.usable.astype(np.uint8))
+        if isinstance(volume := level.geometry, Volume):
+            mask = writer.path(outputs.participant_mask(label, study.config.task, volume.space))
+            volume.grid.write(mask, level.locations, level.usable.astype(np.uint8))
 
 
 def moved_seeds(study: Study, writer: Writer, label: str) -> None:
@@ -44,33 +52,28 @@ def moved_seeds(study: Study, writer: Writer, label: str) -> None:
         seeds = {}
         for row in peaks[peaks["participant_id"] == f"sub-{label}"].itertuples():
             peak = study.config.ppis[row.analysis].peak
-            assert peak
-            seeds[row.analysis] = sphere(level.grid, (row.x, row.y, row.z), peak.radius)
+            assert peak and isinstance(level.geometry, Volume)
+            seeds[row.analysis] = sphere(level.geometry.grid, (row.x, row.y, row.z), peak.radius)
         level.fit([], seeds)
 
 
-def common_mask(scans: Sequence[Scan]) -> tuple[np.ndarray, Grid]:
-    """The voxels that are in the brain mask of every run."""
-    inside, grid = read_volume(Path(scans[0].mask))
-    for scan in scans[1:]:
-        inside = (inside > 0) & (read_volume(Path(scan.mask))[0] > 0)
-    voxels = np.flatnonzero(inside.ravel(order="F") > 0)
-    if not len(voxels):
-        raise InputError(f"{scans[0].mask} and the other runs' masks share no voxel. Check them.")
-    return voxels, grid
-
-
 class FirstLevel:
-    """One pass over a participant's runs."""
+    """One pass over a participant's runs. Each location draws on the runs that have it."""
 
     def __init__(self, study: Study, writer: Writer, label: str, name: str) -> None:
         self.config, self.writer, self.label, self.name = study.config, writer, label, name
         self.runs = with_images(load_analyses(study.config, study.entry(label)))
-        self.space = self.runs[0].scan.space
-        self.voxels, self.grid = common_mask([run.scan for run in self.runs])
-        self.regions = region_voxels(study.config, self.grid, self.space)
-        self.usable = np.ones(len(self.voxels), bool)
-        self.combined = FixedEffects(len(self.voxels))
+        self.geometry = geometry_of([run.scan for run in self.runs])
+        self.regions = self.geometry.regions(study.config.rois)
+        anywhere = np.zeros(self.geometry.size, bool)
+        for run in self.runs:
+            anywhere[self.geometry.covered(run.scan)] = True
+        self.locations = np.flatnonzero(anywhere)
+        self.usable = np.zeros(len(self.locations), bool)
+        self.combined: dict[tuple[str, str], FixedEffects] = defaultdict(
+            lambda: FixedEffects(len(self.locations))
+        )
+        self.profiles = Profiles(list(self.regions))
         self.notes: list[str] = []
 
     def fit(self, glms: list[str], seeds: dict[str, np.ndarray]) -> None:
@@ -80,63 +83,87 @@ class FirstLevel:
                 self.notes += [
                     f"{run.run.name}, {analysis}: {n}." for n in run.model(analysis).notes
                 ]
-        store = Store(self.writer.staging)
         for run in progress(self.runs, f"sub-{self.label}") if glms or seeds else []:
-            path, fwhm = Path(run.scan.bold), self.config.smoothing_fwhm
-            with RunSeries(path, self.voxels, fwhm, store) as series:
+            fwhm, scratch = self.config.smoothing_fwhm, self.writer.staging
+            with self.geometry.read(run.scan, fwhm, scratch) as series:
                 self._fit_run(run, series, glms, seeds)
         self._write()
 
     def _fit_run(
-        self, run: RunAnalyses, series: RunSeries, glms: list[str], seeds: dict[str, np.ndarray]
+        self, run: RunAnalyses, series: Series, glms: list[str], seeds: dict[str, np.ndarray]
     ) -> None:
-        if series.is_centred or not series.usable.any():
-            raise InputError(
-                f"{run.scan.bold} has no positive baseline that varies over time, so percent "
-                "signal change is undefined. Use the image as fMRIPrep wrote it, not a denoised "
-                "one."
-            )
         if lost := int((~series.usable).sum()):
             self.notes.append(f"{run.run.name}: {lost} voxels are NaN or flat, and are left out.")
-        self.usable &= series.usable
-        designs = {name: run.design(name) for name in glms}
-        means = {
-            name: series.take(positions).mean(axis=1, dtype=float)
-            for name, region in self.regions.items()
-            if len(positions := self._positions(region, series.usable))
-        }
-        cleared = residuals(np.reshape([*means.values()], (-1, series.shape[0])).T, run.nuisance)
-        courses = dict(zip(means, cleared.T, strict=True))
+        designs, seed_courses, blind = {name: run.design(name) for name in glms}, {}, {}
         for name, region in seeds.items():
-            if not len(positions := self._positions(region, series.usable)):
+            if not len(positions := self._enough_of(region, series.locations, series.usable)):
                 self.notes.append(
                     f"{run.run.name}, {name}: too little of the seed has data; left out."
                 )
             elif run.model(name).contrasts:
-                seed = seed_series(
-                    series.take(positions), run.nuisance, self.config.ppis[name].summary
-                )
-                designs[name], courses[f"seed_{name}"] = run.design(name, seed), seed
-        if designs:
-            solver = Solver(list(designs.values()))
-            for part, chunk in series.chunks():
-                for (name, design), estimates in zip(
-                    designs.items(), solver.fit(chunk), strict=True
+                summary = self.config.ppis[name].summary
+                seed_courses[name] = seed_series(series.take(positions), run.nuisance, summary)
+                designs[name] = run.design(name, seed_courses[name])
+                if len(positions) == 1:  # the seed is this very series, and leaves no residual
+                    blind[name] = positions[0]
+        self._solve(run, series, designs, blind)
+        courses = self._roi_courses(run, series)
+        self.profiles.add(run, designs, courses, seed_courses)
+        self._write_run(run, designs, courses | {f"seed_{k}": v for k, v in seed_courses.items()})
+
+    def _solve(
+        self, run: RunAnalyses, series: Series, designs: dict[str, Design], blind: dict[str, int]
+    ) -> None:
+        usable = np.flatnonzero(series.usable)
+        pooled = usable[:: -(-len(usable) // MOST_POOLED)]
+        sample, solvers = to_cosines(series.take(pooled)), {}
+        for name, design in designs.items():
+            try:
+                solvers[name] = Solver(design, sample[:, pooled != blind.get(name)])
+            except InputError as error:
+                raise InputError(
+                    f"{run.scan.bold} was low-pass filtered, so for the design '{name}' {error}. "
+                    "Use data without that filter."
+                ) from error
+        if stops := [solver.stop for solver in solvers.values() if solver.stop]:
+            self.notes.append(
+                f"{run.run.name}: the data were low-pass filtered, so only frequencies under "
+                f"{min(stops) / (2 * run.scan.n_volumes * run.scan.tr):.3f} Hz are used. The "
+                "filter may still shrink effects."
+            )
+        among_all = np.searchsorted(self.locations, series.locations)
+        self.usable[among_all[usable]] = True
+        has_all = len(among_all) == len(self.locations)
+        for part, chunk in series.chunks() if solvers else []:
+            coefficients, lacking = to_cosines(chunk), ~series.usable[part]
+            for name, solver in solvers.items():
+                effects, variances, dfs = solver.fit(coefficients)
+                variances[:, lacking] = np.inf
+                if part.start <= blind.get(name, -1) < part.stop:
+                    variances[:, blind[name] - part.start] = np.inf
+                for contrast, effect, variance, df in zip(
+                    designs[name].contrasts, effects, variances, dfs, strict=True
                 ):
-                    self.combined.add(name, design, estimates, part)
-        self._write_run(run, designs, courses)
+                    where = part if has_all else among_all[part]
+                    self.combined[name, contrast].add(effect, variance, df, where)
 
-    def _positions(self, region: np.ndarray, usable: np.ndarray) -> np.ndarray:
-        """Where a region's voxels with data lie; nowhere if they are too few."""
-        positions = covered(region, self.voxels)
+    def _roi_courses(self, run: RunAnalyses, series: Series) -> Columns:
+        means = {
+            name: series.take(positions).mean(axis=1, dtype=float)
+            for name, region in self.regions.items()
+            if len(positions := self._enough_of(region, series.locations, series.usable))
+        }
+        stacked = np.reshape([*means.values()], (-1, run.scan.n_volumes))
+        return dict(zip(means, residuals(stacked.T, run.nuisance).T, strict=True))
+
+    def _enough_of(self, region: np.ndarray, among: np.ndarray, usable: np.ndarray) -> np.ndarray:
+        """The positions of a region's locations with data; none if they are too few."""
+        positions = positions_of(region, among)
         positions = positions[usable[positions]]
-        return (
-            positions
-            if len(positions) >= self.config.group.min_coverage * len(region)
-            else positions[:0]
-        )
+        enough = len(positions) >= self.config.group.min_coverage * len(region)
+        return positions if enough else positions[:0]
 
-    def _write_run(self, run: RunAnalyses, designs: dict[str, Design], courses: dict) -> None:
+    def _write_run(self, run: RunAnalyses, designs: dict[str, Design], courses: Columns) -> None:
         timing = {"RepetitionTime": run.scan.tr, "StartTime": run.scan.start_time}
         for name, design in designs.items():
             self.writer.matrix(
@@ -151,31 +178,41 @@ class FirstLevel:
             self.writer.matrix(
                 outputs.run_file(run.run.entities, self.name, "timeseries.tsv"),
                 courses,
-                "Each ROI's mean and each PPI's seed, in percent, cleared of nuisance and drift",
+                "Each ROI's mean and each PPI's seed, cleared of nuisance and drift",
+                Units=run.scan.unit,
                 **timing,
             )
 
     def _write(self) -> None:
-        task, rows, voxels = self.config.task, [], self.voxels[self.usable]
-        for analysis, contrast, effect, variance in self.combined:
-            for stat, values in {
-                "effect": effect,
-                "variance": variance,
-                "t": effect / variance**0.5,
-            }.items():
-                path = outputs.participant_map(
-                    self.label, task, self.space, analysis, contrast, stat
-                )
-                self.grid.write(self.writer.path(path), voxels, values[self.usable])
+        task, unit, rows, made = self.config.task, self.runs[0].scan.unit, [], []
+        for (analysis, contrast), combined in self.combined.items():
+            effect, variance, df = combined.result()
+            if not (has := np.isfinite(effect)).any():
+                continue
+            made.append([analysis, contrast])
+            maps = {"effect": effect, "variance": variance, "t": effect / variance**0.5, "df": df}
+            self.geometry.write(
+                self.writer,
+                outputs.participant_maps(self.label, task, analysis, contrast),
+                self.locations[has],
+                {stat: values[has] for stat, values in maps.items()},
+                unit if analysis in self.config.glms else SLOPE,
+            )
             for roi, region in self.regions.items():
-                positions = self._positions(region, self.usable)
+                positions = self._enough_of(region, self.locations, has)
                 mean = effect[positions].mean(dtype=float) if len(positions) else np.nan
-                coverage = len(covered(region, voxels)) / len(region)
+                coverage = has[positions_of(region, self.locations)].sum() / len(region)
                 rows.append((f"sub-{self.label}", analysis, contrast, roi, mean, coverage))
         self.writer.table(
             outputs.participant_file(self.label, task, self.name, "effects.tsv"),
             pd.DataFrame(rows, columns=EFFECT_COLUMNS),
             "Effects in each ROI, runs combined",
-            Maps=[[analysis, contrast] for analysis, contrast, *_ in self.combined],
+            Units=unit,
+            Maps=made,
             Notes=self.notes,
         )
+        self.writer.json(profile_file(self.label, self.name), self.profiles.rows(self.config))
+
+
+def profile_file(label: str, name: str) -> Path:
+    return outputs.internal("profiles", f"{label}_{name}.json")

@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 
 from pipeline.bids import outputs
-from pipeline.bids.images import read_volume
 from pipeline.bids.outputs import Writer
-from pipeline.glm.rois import region_voxels
+from pipeline.geometry.kinds import geometry_of
 from pipeline.study import Study
 from regressors.errors import InputError
 
@@ -20,17 +19,12 @@ def find_peaks(study: Study, writer: Writer) -> None:
             continue
         own, maps, places = ppi.peak.of == "participant", {}, {}
         for label in study.imaged:
-            stat = "t" if own else "effect"
-            file = outputs.participant_map(
-                label, config.task, study.space, ppi.glm, ppi.peak.contrast, stat
-            )
-            if study.path(file).exists():
-                volume, grid = read_volume(study.path(file))
-                region = region_voxels(config, grid, study.space, [ppi.seed])[ppi.seed]
-                maps[label], places[label] = (
-                    volume.ravel(order="F")[region],
-                    grid.coordinates(region),
-                )
+            file = outputs.participant_maps(label, config.task, ppi.glm, ppi.peak.contrast)
+            geometry = geometry_of([scan for _, scan in study.entry(label).imaged])
+            if study.path(file.image(study.scans[0].space, "t")).exists():
+                region = geometry.regions({ppi.seed: config.rois[ppi.seed]})[ppi.seed]
+                values = geometry.load(config.output_dir, file, "t" if own else "effect")
+                maps[label], places[label] = values[region], geometry.places(region).to_numpy()
         if len(maps) < (1 if own else FEWEST_OTHERS + 1):
             raise InputError(
                 f"`ppis.{name}.peak` needs the contrast {ppi.peak.contrast} of '{ppi.glm}' in "

@@ -1,142 +1,135 @@
-"""Many GLMs with AR(1) noise on the same data, without ever forming residuals.
+"""A GLM's contrasts at many locations, by weighted least squares on the cosines of a run.
 
-The estimates are nilearn's: ρ from the OLS residuals, truncated to 0.01; whitening by
-y[t] − ρ·y[t−1], with the first sample left as it is.
-
-Let L be the matrix that sums each sample's two neighbours, and u the last sample's indicator.
-Whitening W then has WᵀW = (1 + ρ²)·I − ρ·L − ρ²·uuᵀ. In an orthonormal basis Q of the design in
-which QᵀLQ is diagonal, the normal equations are diagonal but for the one term uuᵀ. So each voxel
-is solved for its own ρ by a few elementwise operations on Qᵀy and QᵀLy.
-
-A run's designs share most columns. The data are therefore projected once, on a basis S of them
-all, which leaves residuals r. Each design then hands back the few directions U that it lacks.
-SᵀLr needs only a basis E of where L takes S out of itself. L maps a cosine to itself but for its
-two ends, so E stays small however long the run.
+1. Data and design are taken to the cosine basis. The drift terms are cosines, so they are dropped.
+2. One spectrum, pooled over locations, weights the frequencies. A contrast is then one filter `a`.
+3. Each location has its own spectrum S, from its own residuals. The variance is Σ a²(f)·S(f), so
+   it holds where the pooled spectrum does not fit.
+4. That is a weighted sum of squared residuals, whose degrees of freedom are Satterthwaite's.
 """
 
-from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.design.matrix import Design
-
-RHOS = np.arange(-99, 100) / 100
-
-Estimates = tuple[np.ndarray, np.ndarray]
-"""Effects and their variances: contrast × voxel."""
+from pipeline.design.matrix import FEWEST_DOF, Design
+from pipeline.glm.noise import Residuals, bands, pass_band, to_cosines
+from regressors.errors import InputError
 
 
-def _neighbour_sum(series: np.ndarray) -> np.ndarray:
-    total = np.zeros_like(series)
-    total[1:] += series[:-1]
-    total[:-1] += series[1:]
-    return total
-
-
-class _Model:
-    """One design in its own basis Q, with all that depends on ρ alone tabulated."""
-
-    def __init__(
-        self, design: Design, shared: np.ndarray, lag: np.ndarray, out: np.ndarray
-    ) -> None:
-        """`lag` is SᵀLS, and `out` is SᵀLE."""
-        own, triangle = np.linalg.qr(shared.T @ design.matrix, mode="complete")
-        own, unused = np.split(own, [len(design.columns)], axis=1)  # Q and U, in terms of S
-        eigenvalues, rotation = np.linalg.eigh(own.T @ lag @ own)  # the diagonal of QᵀLQ
-        own, self.n_unused = own @ rotation, unused.shape[1]
-        weights = design.weights @ np.linalg.solve(triangle[: len(rotation)], rotation)
-        last = shared[-1] @ own  # Qᵀu
-        self.readout = np.vstack([last, weights]).astype("f4")
-        self.from_plain = np.vstack([unused.T, last @ own.T, weights @ own.T]).astype("f4")
-        self.from_leak = np.block(
-            [[2 * unused.T @ out, unused.T @ lag @ unused], [own.T @ out, own.T @ lag @ unused]]
-        ).astype("f4")
-
-        # G = QᵀWᵀWQ = D − ρ²·last·lastᵀ is inverted by the Sherman–Morrison formula.
-        self.diagonal = np.column_stack([np.ones_like(last), -eigenvalues]).astype("f4")
-        inverse = 1 / (1 + RHOS**2 - eigenvalues[:, None] * RHOS)
-        last_last, weights_last = last**2 @ inverse, (weights * last) @ inverse
-        gain = RHOS**2 / (1 - RHOS**2 * last_last)
-        unscaled_variance = weights**2 @ inverse + gain * weights_last**2
-        self.by_rho = np.vstack([gain, weights_last, unscaled_variance]).astype("f4")
+class Estimates(NamedTuple):
+    effect: np.ndarray
+    """Contrast × location."""
+    variance: np.ndarray
+    df: np.ndarray
+    """For each contrast."""
 
 
 class Solver:
-    """Fits several designs of one run. Shared columns are multiplied with the data once."""
+    """One design of one run.
 
-    def __init__(self, designs: Sequence[Design]) -> None:
-        distinct = {values.tobytes(): values for d in designs for values in d.columns.values()}
-        union = np.column_stack(list(distinct.values()))
-        shared, singular, _ = np.linalg.svd(
-            union / np.linalg.norm(union, axis=0), full_matrices=False
-        )
-        shared = shared[:, singular > 1e-10]
-        eigenvalues, rotation = np.linalg.eigh(shared.T @ _neighbour_sum(shared))
-        shared = shared @ rotation
-        outside = _neighbour_sum(shared) - shared * eigenvalues
-        beyond, singular, _ = np.linalg.svd(outside, full_matrices=False)
-        beyond = beyond[:, singular > 1e-9]
-        out = outside.T @ beyond
-        self._models = [_Model(design, shared, np.diag(eigenvalues), out) for design in designs]
-        self._projection = np.vstack([shared.T, beyond.T]).astype("f4")
-        self._eigenvalues, self._out = eigenvalues.astype("f4"), out.astype("f4")
+    Parameters
+    ----------
+    design
+        Its columns and contrasts.
+    sample
+        Cosine × location, from `to_cosines`: the locations over which the spectrum is pooled.
+    """
 
-    def fit(self, series: np.ndarray) -> Iterator[Estimates]:
-        """Each design's contrasts, for float32 series (volume × voxel) whose mean is near 0."""
-        n, size, both = len(series), len(self._out), len(self._projection)
-        work = np.empty((both + max(m.n_unused for m in self._models), series.shape[1]), "f4")
-        plain, beyond = np.split(np.matmul(self._projection, series, out=work[:both]), [size])
-        squares = plain * plain
-        r_r = _dot(series, series) - squares.sum(axis=0)
-        r_l_r = 2 * (_dot(series[1:], series[:-1]) - _dot(beyond, self._out.T @ plain))
-        r_l_r -= self._eigenvalues @ squares
-        for model in self._models:
-            k, products = model.n_unused, model.from_plain @ plain
-            work[both : both + k] = unused = products[:k]  # the OLS residuals are e = r + U·unused
-            e_last, effect = series[-1] - products[k], products[k + 1 :]
-            products = model.from_leak @ work[size : both + k]
-            leak = products[k:]  # QᵀLe
-            e_e = np.maximum(r_r + _dot(unused, unused), np.float32(1e-20))
-            e_l_e = r_l_r + _dot(unused, products[:k])
-            hundredths = np.clip(np.trunc(e_l_e / e_e * (50 * n / (n - 1))), -99, 99)
-            rho = hundredths / 100
-            tabulated = model.by_rho.take((hundredths + 99).astype(int), axis=1, mode="clip")
-            gain = tabulated[0]
-            weights_last, unscaled_variance = tabulated[1:].reshape(2, -1, len(rho))
+    def __init__(self, design: Design, sample: np.ndarray) -> None:
+        x, contrasts = to_cosines(design.matrix), design.weights
+        start, varying = _without_drift(x, contrasts)
+        lengths = np.linalg.norm(x[start:, varying], axis=0)
+        x, contrasts = x[start:, varying] / lengths, contrasts[:, varying] / lengths
+        y = sample[start:].astype(float)
+        passed = pass_band(y, Residuals.of(y, np.linalg.qr(x)[0]))
+        self.stop = start + passed if passed else None
+        """The first cosine that a low-pass filter has removed from the data, if any."""
+        self._kept, x, y = slice(start, self.stop), x[:passed], y[:passed]
+        if (dof := len(x) - x.shape[1]) < FEWEST_DOF and passed:
+            raise InputError(f"its {len(x)} frequencies are too few for {x.shape[1]} columns")
+        band = bands(np.arange(start, start + len(x)), dof)
 
-            # Whitening moves the estimates by G⁻¹·QᵀWᵀWe, where QᵀWᵀWe = −ρ·leak − ρ²·e_last·last.
-            step = model.diagonal @ np.array([1 + rho * rho, rho])
-            np.divide(leak, step, out=step)
-            moved = (model.readout @ step) * rho
-            at_end = e_last + moved[0]
-            effect -= moved[1:] + weights_last * (gain * at_end)
-            whitened = e_e + rho * (rho * (e_e - _dot(leak, step)) - e_l_e) - gain * at_end**2
-            variance = unscaled_variance * (whitened / (n - len(leak)))
-            yield effect, np.maximum(variance, np.float32(1e-16))
+        plain = Residuals.of(y, np.linalg.qr(x)[0])
+        weight = plain.pooled_spectrum(band)[:, None] ** -0.5
+        basis, triangle = np.linalg.qr(weight * x)
+        readout = np.linalg.solve(triangle.T, contrasts.T).T
+
+        # Bands flatten a steep spectrum, so the weighted noise is not quite white. What is left of
+        # its pooled shape tells how a location's variance is spread within each band.
+        weighted = Residuals.of(weight * y, basis)
+        shape = weighted.pooled_spectrum(band)
+        # What each band's sum of squared residuals adds to each contrast's variance.
+        by_band = ((readout @ basis.T) ** 2 * shape) @ band.T / (band @ weighted.share)
+        self.df = np.array([_satterthwaite(k, basis, weighted.share) for k in by_band @ band])
+
+        # The weights are folded into these, so that `fit` needs no weighted copy of the data.
+        self._project = np.ascontiguousarray((basis * weight).T, np.float32)
+        self._expand = (basis / weight).astype(np.float32)
+        self._readout = readout.astype(np.float32)
+        self._bands = (band * weight.T**2 / shape).astype(np.float32)
+        self._by_band = by_band.astype(np.float32)
+
+    def fit(self, coefficients: np.ndarray) -> Estimates:
+        """The contrasts, for float32 `to_cosines` of some series."""
+        y = coefficients[self._kept]
+        betas = self._project @ y
+        squares = self._expand @ betas
+        np.subtract(y, squares, out=squares)
+        np.square(squares, out=squares)
+        variance = self._by_band @ (self._bands @ squares)
+        return Estimates(self._readout @ betas, np.maximum(variance, np.float32(1e-30)), self.df)
 
 
-def _dot(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return np.einsum("pv,pv->v", one, other)
+def fit_series(design: Design, series: np.ndarray) -> Estimates:
+    """A design's contrasts for a few series (volume × location) that are all at hand."""
+    coefficients = to_cosines((series - series.mean(axis=0)).astype(np.float32))
+    return Solver(design, coefficients).fit(coefficients)
+
+
+def _without_drift(x: np.ndarray, contrasts: np.ndarray) -> tuple[int, np.ndarray]:
+    """How many of the slowest cosines are columns of their own, and which the other columns are."""
+    own = (x**2).max(axis=0) > (1 - 1e-12) * (x**2).sum(axis=0)
+    frequency = np.where(own & ~contrasts.any(axis=0), np.abs(x).argmax(axis=0), len(x))
+    start = next(k for k in range(len(x)) if k not in frequency)
+    return start, frequency >= start
+
+
+def _satterthwaite(k: np.ndarray, basis: np.ndarray, share: np.ndarray) -> float:
+    """Degrees of freedom of Σ k·e², for residuals e = M·noise: tr(KM)² / tr(KMKM)."""
+    inner = basis.T @ (k[:, None] * basis)
+    return float((k @ share) ** 2 / (k**2 @ (2 * share - 1) + (inner**2).sum()))
 
 
 class FixedEffects:
-    """Runs combined by precision. A contrast draws on the runs that can estimate it."""
+    """One contrast over the runs that can estimate it, each weighted by its precision."""
 
     def __init__(self, size: int) -> None:
-        self._size = size
-        self._sums: dict[tuple[str, str], np.ndarray] = {}
+        self._sums = np.zeros((4, size), np.float32)
 
     def add(
-        self, analysis: str, design: Design, estimates: Estimates, part: slice = slice(None)
+        self,
+        effect: np.ndarray,
+        variance: np.ndarray,
+        df: float,
+        where: slice | np.ndarray = slice(None),
     ) -> None:
-        for contrast, effect, variance in zip(design.contrasts, *estimates, strict=True):
-            if (analysis, contrast) not in self._sums:
-                self._sums[analysis, contrast] = np.zeros((2, self._size), np.float32)
-            weighted, precision = self._sums[analysis, contrast]
-            weighted[part] += effect / variance
-            precision[part] += 1 / variance
+        """A location whose variance is infinite has no data in this run."""
+        precision = 1 / variance
+        weighted, total, doubt, squared = sums = self._sums[:, where]
+        # Σ w/df and Σ w²/df, where the weights w of the runs so far add up to 1.
+        before = total / np.maximum(total + precision, np.float32(1e-37))
+        weighted += effect * precision
+        total += precision
+        doubt[:] = doubt * before + (1 - before) / float(df)
+        squared[:] = squared * before**2 + (1 - before) ** 2 / float(df)
+        self._sums[:, where] = sums
 
-    def __iter__(self) -> Iterator[tuple[str, str, np.ndarray, np.ndarray]]:
-        """Analysis, contrast, effect and variance."""
-        for (analysis, contrast), (weighted, precision) in self._sums.items():
-            yield analysis, contrast, weighted / precision, 1 / precision
+    def result(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Effect, variance and degrees of freedom at each location; NaN where no run has data.
+
+        The weights are themselves estimates, which 1 / Σ precision ignores. Meier (1953) gives the
+        factor that allows for it, 1 + 4·Σ w(1 − w)/df, and the degrees of freedom, 1 / Σ w²/df.
+        """
+        weighted, total, doubt, squared = self._sums
+        total = np.where(total > 0, total, np.nan)
+        return weighted / total, (1 + 4 * (doubt - squared)) / total, total / total / squared

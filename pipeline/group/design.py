@@ -1,7 +1,6 @@
-"""Group models: the mean, a difference between two groups, or a slope."""
+"""The configured group models, from participants.tsv and the fitted parameters."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -9,42 +8,10 @@ import pandas as pd
 from pipeline.bids import outputs
 from pipeline.bids.outputs import read_output
 from pipeline.bids.tables import find_column, folded, numbers, participant_rows, read_table
-from pipeline.design.rank import dependent_columns
+from pipeline.group.model import MEAN, GroupModel
 from pipeline.study import Study
 from regressors.errors import InputError
 from regressors.model import Model
-
-FEWEST_DOF = 2
-
-
-@dataclass(frozen=True)
-class GroupModel:
-    """The first column is tested; the others are nuisance."""
-
-    columns: dict[str, np.ndarray]
-    meaning: str
-    tests_mean: bool
-
-    @property
-    def matrix(self) -> np.ndarray:
-        return np.column_stack(list(self.columns.values()))
-
-    def among(self, present: np.ndarray) -> "GroupModel":
-        """The model for some participants, with every variable centred among them."""
-        columns = {name: values[present] for name, values in self.columns.items()}
-        if present.any():
-            columns = {k: v if k == "(mean)" else v - v.mean() for k, v in columns.items()}
-        return GroupModel(columns, self.meaning, self.tests_mean)
-
-    @property
-    def obstacle(self) -> str | None:
-        """Why nothing can be inferred, if that is so."""
-        n, needed = len(self.matrix), len(self.columns) + FEWEST_DOF
-        if n < needed:
-            return f"too few participants with data: {n}, and this design needs {needed}"
-        if dependent := dependent_columns(self.columns):
-            return f"{', '.join(dependent)}: constant or linearly dependent among those with data"
-        return None
 
 
 def group_model(study: Study, name: str, fits: pd.DataFrame | None = None) -> GroupModel:
@@ -62,10 +29,10 @@ def group_model(study: Study, name: str, fits: pd.DataFrame | None = None) -> Gr
                 "the participants. It must be a number, or have exactly two values."
             )
         meaning = next(iter(columns)) if design.test not in columns else f"slope on {design.test}"
-    columns["(mean)"] = np.ones(len(study.imaged))
+    columns[MEAN] = np.ones(len(study.imaged))
     for covariate in design.covariates:
         columns |= _variable(study, covariate, fits)
-    return GroupModel(columns, meaning, not design.test)
+    return GroupModel(columns, meaning)
 
 
 def check_designs(study: Study, model: Model) -> None:

@@ -6,18 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
 
 from pipeline.bids import outputs
-from pipeline.bids.bold import is_standard
-from pipeline.bids.images import Grid, read_volume
-from pipeline.bids.names import camel_case
+from pipeline.bids.bold import SLOPE
 from pipeline.bids.outputs import Writer
 from pipeline.bids.tables import read_json
 from pipeline.glm.first_level import PASSES
-from pipeline.glm.rois import covered, region_voxels
-from pipeline.group.clusters import Lattice
-from pipeline.group.design import GroupModel, group_model
+from pipeline.group.design import group_model
+from pipeline.group.model import GroupModel
 from pipeline.group.peaks import cluster_rows, small_volume_row
 from pipeline.group.permutation import PermutationTest, corrected_p, false_discovery_rate
 from pipeline.study import Study
@@ -44,9 +40,9 @@ TABLES = {
     ),
 }
 COLUMNS = {
-    "n_voxels": "Voxels that every participant has",
-    "n_voxels_lacking": "Voxels left out because some participant lacks them",
-    "permutations": "Sign flips or shuffles, besides the data's own arrangement",
+    "n_voxels": "Voxels, or regions, that were tested",
+    "n_voxels_lacking": "Those left out because too few participants have them",
+    "permutations": "Sign flips, besides the data's own arrangement",
     "cluster_t": "Cluster-forming threshold of |t|",
     "largest_t": "The t of largest size",
     "volume": "Cubic millimetres",
@@ -63,7 +59,7 @@ def write_maps(study: Study, writer: Writer, name: str) -> None:
         keys = dict(zip(KEYS, (design, analysis, contrast), strict=True))
         model = group_model(study, design).among(np.isin(study.imaged, labels))
         obstacle = (
-            model.obstacle if is_standard(study.space) else "the images are not in a standard space"
+            model.obstacle if study.geometry.is_shared else "the images are not in a standard space"
         )
         found: Rows = (
             {"maps": [{"note": obstacle}]}
@@ -109,77 +105,88 @@ def _contrasts(study: Study, analysis: str) -> dict[str, list[str]]:
     return found
 
 
-def _load(
-    study: Study, keys: dict[str, str], labels: list[str]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, Grid]:
-    """The effects at the voxels that everyone has, those voxels, and how many have each voxel."""
-    for index, label in enumerate(labels):
-        file = outputs.participant_map(
-            label, study.config.task, study.space, keys["analysis"], keys["contrast"], "effect"
-        )
-        volume, grid = read_volume(study.path(file))
-        values = volume.ravel(order="F")
-        if index == 0:
-            voxels, count = np.flatnonzero(np.isfinite(values)), np.zeros(len(values), np.int16)
-            data = np.empty((len(labels), len(voxels)), np.float32)
-        data[index] = values[voxels]
-        count += np.isfinite(values)
-    keep = data.max(axis=0) > data.min(axis=0)  # false for NaN, too
+def _load(study: Study, keys: dict[str, str], labels: list[str]) -> tuple[np.ndarray, ...]:
+    """Participant × location, those locations, and how many participants have each of all.
+
+    Locations that everyone has come first, which keeps the test fast.
+    """
+    config, geometry = study.config, study.geometry
+    own, count = [], np.zeros(geometry.size, np.int16)
+    for label in labels:
+        name = outputs.participant_maps(label, config.task, keys["analysis"], keys["contrast"])
+        values = geometry.load(config.output_dir, name, "effect")
+        own.append((np.packbits(has := np.isfinite(values)), values[has]))
+        count += has
+    enough = count >= min(config.group.min_participants * len(labels) - 1e-9, len(labels))
+    locations = np.flatnonzero(enough & (count > 0))
+    locations = locations[np.argsort(count[locations] < len(labels), kind="stable")]
+    data, whole = np.empty((len(labels), len(locations)), np.float32), np.empty(geometry.size, "f4")
     for row in data:
-        row[: keep.sum()] = row[keep]
-    return data[:, : keep.sum()], voxels[keep], count, grid
+        has, values = own.pop(0)
+        whole[:] = np.nan
+        whole[np.unpackbits(has, count=geometry.size).view(bool)] = values
+        row[:] = whole[locations]
+    return data, locations, count
 
 
 def _infer(
     study: Study, writer: Writer, keys: dict[str, str], labels: list[str], model: GroupModel
 ) -> Rows:
-    config, settings = study.config, study.config.group
-    data, voxels, count, grid = _load(study, keys, labels)
-    if not len(voxels):
-        return {"maps": [{"note": "no voxel has data from every participant"}]}
-    test, lattice = PermutationTest(data, model), Lattice(grid.shape, voxels)
-    threshold = float(-stdtrit(test.df, settings.cluster_p / 2))
-    regions = region_voxels(config, grid, study.space, settings.small_volumes)
-    inside = {name: at for name, region in regions.items() if len(at := covered(region, voxels))}
+    config, settings, geometry = study.config, study.config.group, study.geometry
+    data, locations, count = _load(study, keys, labels)
+    test = PermutationTest(data, model) if len(locations) else None
+    if test is None or not (tested := np.isfinite(test.t)).any():
+        return {"maps": [{"note": f"no {geometry.noun} has data from enough participants"}]}
+    neighbours, threshold = geometry.neighbours(locations), test.threshold(settings.cluster_p)
+    names = config.rois if settings.small_volumes is None else settings.small_volumes
+    regions = geometry.regions({name: config.rois[name] for name in names}) if names else {}
+    inside = {
+        name: np.flatnonzero(np.isin(locations, region) & tested)
+        for name, region in regions.items()
+    }
 
-    p = {"p": 2 * stdtr(test.df, -np.abs(test.t).astype(float))}
-    p["q_fdr"] = false_discovery_rate(p["p"])
-    maps = {"effect": test.effect, "t": test.t}
-    clusters, null = lattice.clusters(test.t, threshold), None
+    maps = {"effect": test.effect, "t": test.t, "df": test.df}
+    p = {"p": test.p, "q_fdr": false_discovery_rate(test.p)}
+    clusters, null = neighbours.clusters(test.statistic, threshold) if neighbours else [], None
     if settings.permutations:
-        arrangements = test.arrangements(
-            settings.permutations, generator(config.seed, "group", keys["design"])
-        )
-        null = test.null(
-            arrangements, lattice, threshold, settings.tfce, inside, " ".join(keys.values())
-        )
-        p["p_fwe_voxel"], p["p_fwe_cluster"] = corrected_p(test.t, null.voxel), np.ones(len(voxels))
-        for members, cluster, masses in clusters:
-            p["p_fwe_cluster"][members] = corrected_p(masses[cluster], null.mass)
-        if settings.tfce:
-            maps["tfce"] = lattice.tfce(test.t)
+        flips = test.flips(settings.permutations, generator(config.seed, "group", keys["design"]))
+        searched = {name: positions for name, positions in inside.items() if len(positions)}
+        label = " ".join(keys.values())
+        null = test.null(flips, neighbours, threshold, settings.tfce, searched, label)
+        p["p_fwe_voxel"] = corrected_p(test.statistic, null.voxel)
+        if neighbours:
+            p["p_fwe_cluster"] = np.ones(len(locations))
+            for members, cluster, masses in clusters:
+                p["p_fwe_cluster"][members] = corrected_p(masses[cluster], null.mass)
+        if neighbours and settings.tfce:
+            maps["tfce"] = neighbours.tfce(test.statistic)
             p["p_fwe_tfce"] = corrected_p(maps["tfce"], null.tfce)
 
-    def path(stat: str) -> Path:
-        names = keys["design"], keys["analysis"], keys["contrast"], camel_case(stat)
-        return writer.path(outputs.group_map(config.task, study.space, *names))
-
+    anywhere = np.flatnonzero(count)
+    saved = {stat: np.full(len(anywhere), np.nan) for stat in maps | p}
     for stat, values in (maps | p).items():
-        grid.write(path(stat), voxels, values.astype(np.float32))
-    grid.write(path("n"), np.arange(len(count)), count)
+        saved[stat][np.searchsorted(anywhere, locations[tested])] = values[tested]
+    geometry.write(
+        writer,
+        outputs.group_maps(config.task, *keys.values()),
+        anywhere,
+        saved | {"n": count[anywhere]},
+        study.scans[0].unit if keys["analysis"] in config.glms else SLOPE,
+    )
     summary = {
-        "df": test.df,
-        "n_voxels": len(voxels),
-        "n_voxels_lacking": np.count_nonzero(count) - len(voxels),
+        "df": np.nanmedian(test.df),
+        "n_voxels": tested.sum(),
+        "n_voxels_lacking": len(anywhere) - tested.sum(),
         "permutations": len(null.voxel) if null else 0,
-        "cluster_t": threshold,
-        "largest_t": test.t[np.abs(test.t).argmax()],
+        "cluster_t": threshold if neighbours else np.nan,
+        "largest_t": test.t[np.abs(test.statistic).argmax()],
     } | {f"n_{name}": int((values <= 0.05).sum()) for name, values in p.items()}
-    table = pd.DataFrame(grid.coordinates(voxels), columns=PLACE[:3]).assign(t=test.t, **p)
+    table = geometry.places(locations).assign(t=test.t, **p)
     volumes = [
         small_volume_row(
             table,
-            inside.get(name),
+            test.statistic,
+            inside[name],
             len(region),
             null and null.regions.get(name),
             settings.min_coverage,
@@ -187,8 +194,7 @@ def _infer(
         | {"roi": name}
         for name, region in regions.items()
     ]
-    return {
-        "maps": [summary],
-        "small_volumes": volumes,
-        **cluster_rows(table, clusters, grid, voxels),
-    }
+    rows = {"maps": [summary], "small_volumes": volumes}
+    if neighbours:
+        rows |= cluster_rows(table, clusters, neighbours.is_peak(test.statistic), geometry.extent)
+    return rows

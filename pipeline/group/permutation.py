@@ -1,28 +1,28 @@
-"""Two-sided permutation tests of one column of a group model, by Freedman and Lane's method.
+"""Two-sided tests of one column of a group model, corrected by sign flips.
 
-The data are cleared of the nuisance columns and scaled to unit length, once. Rearranging the
-design instead of the data, a batch of permutations is then one matrix product.
+The data are cleared of the nuisance columns, and each participant's residuals are flipped as one:
+a wild bootstrap, which keeps everyone's own variance and own gaps. For a plain mean it is the exact
+sign-flip test. All that a flip changes is linear in the signs, so a batch is one matrix product.
 """
 
-import itertools
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from scipy.special import stdtr, stdtrit
 
-from pipeline.group.clusters import Lattice
-from pipeline.group.design import GroupModel
+from pipeline.geometry.base import Neighbours
+from pipeline.group.estimates import Estimates, LocalDesign
+from pipeline.group.model import GroupModel
 from regressors.parallel import progress
 
-BATCH, CHUNK = 64, 2048  # permutations and voxels at a time, so that the work stays in the cache
+BATCH, CHUNK = 64, 2048  # flips and locations at a time, so that the work stays in the cache
 TIE = 1e-5  # statistics this close, relatively, count as equal
 
 
 @dataclass(frozen=True)
 class Null:
-    """The largest statistic of each permutation."""
+    """The largest statistic of each flip."""
 
     voxel: np.ndarray
     mass: np.ndarray
@@ -30,43 +30,84 @@ class Null:
     regions: dict[str, np.ndarray]
 
 
+class _Chunk:
+    """Some locations, ready to give their t under any signs."""
+
+    def __init__(
+        self, design: LocalDesign, data: np.ndarray, tested: np.ndarray, df: float
+    ) -> None:
+        """`data` is overwritten with its residuals under the null hypothesis, at unit length."""
+        left = design.residuals(data, nuisance_only=True)
+        left /= np.where(tested, np.linalg.norm(left, axis=0), np.inf)
+        data[:], self._data = left, data
+        self._total = np.where(tested, (design.weights * left**2).sum(axis=0), 1).astype("f4")
+        # With c = Qᵀy, the variance is Σ w·y² − c·(Uᵀy), where U = 2·W·Q − Q·QᵀWQ.
+        # Where all who are present have one weight, U is a multiple of Q.
+        weights, terms = design.weights, design.basis
+        self._weight = weights.max(axis=0).astype("f4")
+        self._is_balanced = np.allclose(weights, design.present * weights.max(axis=0))
+        if not self._is_balanced:
+            mixed = (design.weighted_products(weights)[:, :, None] * terms).sum(axis=1)
+            terms = np.concatenate([terms, 2 * weights * terms - mixed])
+        self._terms, self._df, self._own_df = terms.astype("f4"), df, design.design_df.astype("f4")
+
+    def t(self, signs: np.ndarray, out: np.ndarray) -> None:
+        if self._terms.shape[2] == 1:
+            sums = (self._terms[:, None, :, 0] * signs) @ self._data
+        else:
+            sums = signs @ (self._terms * self._data)
+        first, second = (sums, sums * self._weight) if self._is_balanced else np.split(sums, 2)
+        second *= first
+        variance = np.subtract(self._total, second[0], out=second[0])
+        for part in second[1:]:
+            variance -= part
+        np.maximum(variance, np.float32(1e-7) * self._total, out=variance)
+        np.divide(first[0], np.sqrt(variance, out=variance), out=out)
+        if self._terms.shape[2] > 1 or self._own_df[0] != np.float32(self._df):
+            # The t with about the same p in the whole sample (Wallace 1959), so that the heavier
+            # tails of locations with fewer participants do not rule the maximum.
+            power = (self._own_df - np.float32(0.5)) / np.float32(self._df - 0.5)
+            squares = np.float32(self._df) * np.expm1(power * np.log1p(out * out / self._own_df))
+            np.copysign(np.sqrt(squares), out, out=out)
+
+
 class PermutationTest:
+    """Attributes have one value a location, and are NaN where there is no test."""
+
     def __init__(self, data: np.ndarray, model: GroupModel) -> None:
-        """`data` is participant × voxel, float32, with no gap. It is overwritten."""
-        self.flips, x = model.tests_mean, model.matrix
-        self.df = len(x) - x.shape[1]
-        basis, triangle = np.linalg.qr(
-            x[:, ::-1]
-        )  # nuisance first, so the last is what the test adds
-        basis = basis * np.sign(np.diag(triangle))
-        self.effect = np.empty(data.shape[1], np.float32)
-        for start in range(0, data.shape[1], 8192):
-            part = slice(start, start + 8192)
-            block = data[:, part].astype(float)
-            self.effect[part] = basis[:, -1] @ block / abs(triangle[-1, -1])
-            block -= basis[:, :-1] @ (basis[:, :-1].T @ block)
-            data[:, part] = block / np.linalg.norm(block, axis=0)
-        self._data, self._basis = data, basis[:, ::-1].T.astype(np.float32)
-        self.t = self.to_t(_correlations(self._basis[:, None], data)[0])
+        """`data` is participant × location, with NaN for a gap. It is overwritten.
 
-    def to_t(self, r: np.ndarray) -> np.ndarray:
-        return r * np.sqrt(self.df / np.maximum(1 - r * r, np.float32(1e-7)))
+        The work is least if it is float32, and the locations with gaps lie together.
+        """
+        self._n, self._chunks, parts = len(data), [], []
+        self._whole_df = float(LocalDesign(model, np.ones((len(data), 1), bool)).design_df[0])
+        self.n = np.isfinite(data).sum(axis=0)
+        for start in range(0, data.shape[1], CHUNK):
+            block = data[:, start : start + CHUNK]
+            design = LocalDesign(model, np.isfinite(block))
+            parts.append(design.estimate(block))
+            self._chunks.append(_Chunk(design, block, np.isfinite(parts[-1].se), self._whole_df))
+        self.effect, self.se, self.df, self.sd = Estimates(*np.hstack(parts))
+        self.t = self.effect / self.se
+        self.p = 2 * stdtr(self.df, -np.abs(self.t))
+        self.statistic = next(self._batches(np.ones((1, len(data)))))[0]
+        """What corrections compare: t on the scale of the whole sample, or 0."""
 
-    def arrangements(self, most: int, rng: np.random.Generator) -> np.ndarray:
-        """Rows of signs, or of orders. If there are at most `most`, all but the data's own."""
-        n = self._basis.shape[1]
-        if not self.flips:
-            if math.factorial(min(n, 20)) - 1 <= most:
-                return np.array(list(itertools.permutations(range(n)))[1:])
-            return rng.permuted(np.tile(np.arange(n), (most, 1)), axis=1)
+    def threshold(self, p: float) -> float:
+        """The size of `statistic` that has this two-sided p-value."""
+        return float(-stdtrit(self._whole_df, p / 2))
+
+    def flips(self, most: int, rng: np.random.Generator) -> np.ndarray:
+        """Rows of signs. If there are at most `most`, all but the data's own."""
+        n = self._n
         if 2 ** (n - 1) - 1 <= most:  # a flip and its mirror image give the same two-sided maximum
             return 1 - 2 * (np.arange(1, 2 ** (n - 1))[:, None] >> np.arange(n) & 1)
         return rng.choice([-1, 1], (most, n))
 
     def null(
         self,
-        arrangements: np.ndarray,
-        lattice: Lattice | None = None,
+        flips: np.ndarray,
+        neighbours: Neighbours | None = None,
         threshold: float | None = None,
         tfce: bool = False,
         regions: Mapping[str, np.ndarray] | None = None,
@@ -75,58 +116,37 @@ class PermutationTest:
         """Maxima over the map and over each region (positions), of cluster mass and of TFCE."""
         voxel, mass, enhanced = [], [], []
         within: dict[str, list] = {name: [] for name in regions or {}}
-        batches = progress(self._batches(arrangements), label, -(-len(arrangements) // BATCH))
-        for r, peak in batches:
-            voxel.append(peak)
+        for maps in progress(self._batches(flips), label, -(-len(flips) // BATCH)):
+            voxel.append(np.maximum(maps.max(axis=1), -maps.min(axis=1)))
             for name, positions in (regions or {}).items():
-                within[name].append(np.abs(r[:, positions]).max(axis=1))
-            for t in map(self.to_t, r) if lattice else []:
-                assert lattice
-                mass += [] if threshold is None else [lattice.largest_mass(t, threshold)]
-                enhanced += [lattice.largest_tfce(t)] if tfce else []
-        largest = {name: self.to_t(np.concatenate(parts)) for name, parts in within.items()}
-        return Null(self.to_t(np.concatenate(voxel)), np.array(mass), np.array(enhanced), largest)
+                within[name].append(np.abs(maps[:, positions]).max(axis=1))
+            if neighbours and threshold is not None:
+                mass += [neighbours.largest_mass(t, threshold) for t in maps]
+            if neighbours and tfce:
+                enhanced += [neighbours.largest_tfce(t) for t in maps]
+        largest = {name: np.concatenate(parts) for name, parts in within.items()}
+        return Null(np.concatenate(voxel), np.array(mass), np.array(enhanced), largest)
 
-    def _batches(self, arrangements: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Each batch's correlations, in a buffer that is used again, and their largest sizes."""
-        # Shuffling leaves a constant as it is, and the data have been cleared of that.
-        basis = self._basis if self.flips else self._basis[np.ptp(self._basis, axis=1) > 1e-6]
-        buffer = np.empty((BATCH, self._data.shape[1]), np.float32)
-        for start in range(0, len(arrangements), BATCH):
-            batch = arrangements[start : start + BATCH]
-            designs = basis[:, None] * batch if self.flips else basis[:, batch]
-            designs = np.ascontiguousarray(designs, np.float32)
-            r, peak = buffer[: len(batch)], np.zeros(len(batch), np.float32)
-            for first in range(0, r.shape[1], CHUNK):
-                part = slice(first, first + CHUNK)
-                r[:, part] = block = _correlations(designs, self._data[:, part])
-                np.maximum(peak, np.abs(block, out=block).max(axis=1), out=peak)
-            yield r, peak
-
-
-def _correlations(designs: np.ndarray, data: np.ndarray) -> np.ndarray:
-    """Partial correlations with the first column of orthonormal designs.
-
-    `designs` is column × design × participant.
-    """
-    r, *nuisance = (designs.reshape(-1, len(data)) @ data).reshape(*designs.shape[:2], -1)
-    if nuisance:
-        left: Any = np.float32(1 + 1e-7)
-        for share in nuisance:
-            left = np.subtract(left, np.square(share, out=share), out=share)
-        r /= np.sqrt(np.abs(left, out=left), out=left)
-    return r
+    def _batches(self, flips: np.ndarray) -> Iterator[np.ndarray]:
+        """Flip × location, in a buffer that is used again."""
+        buffer = np.empty((min(BATCH, len(flips)), len(self.n)), np.float32)
+        for start in range(0, len(flips), BATCH):
+            signs = flips[start : start + BATCH].astype(np.float32)
+            for index, chunk in enumerate(self._chunks):
+                chunk.t(signs, buffer[: len(signs), index * CHUNK : (index + 1) * CHUNK])
+            yield buffer[: len(signs)]
 
 
 def corrected_p(observed: np.ndarray, maxima: np.ndarray) -> np.ndarray:
-    """The share of arrangements, the data's own among them, whose maximum is at least as large."""
+    """The share of flips, the data's own among them, whose maximum is at least as large."""
     beaten = np.searchsorted(np.sort(maxima), np.abs(observed) * (1 - TIE))
     return (1 + len(maxima) - beaten) / (1 + len(maxima))
 
 
 def false_discovery_rate(p: np.ndarray) -> np.ndarray:
-    """Benjamini and Hochberg's adjusted p-values."""
-    order = np.argsort(p)[::-1]
-    adjusted = np.empty(len(p))
-    adjusted[order] = np.minimum.accumulate(p[order] * len(p) / np.arange(len(p), 0, -1))
+    """Benjamini and Hochberg's adjusted p-values. NaN is no test."""
+    tests = np.isfinite(p).sum()
+    order = np.argsort(p)[:tests][::-1]
+    adjusted = np.full(len(p), np.nan)
+    adjusted[order] = np.minimum.accumulate(p[order] * tests / np.arange(tests, 0, -1))
     return adjusted

@@ -25,8 +25,8 @@ def inputs(results: Results) -> Section:
         f"{len(study.participants)} participants with {len(runs) - counts.get('training', 0)} "
         f"runs of task-{results.config.task}, from {study.dataset.root}. "
         + (
-            f"{len(study.imaged)} of them have images, in {counts.get('imaging', 0)} runs."
-            if study.dataset.fmriprep
+            f"{len(study.imaged)} of them have BOLD data, in {counts.get('imaging', 0)} runs."
+            if study.dataset.imaging
             else "There are no preprocessed images, so this analysis is of behaviour only."
         )
     )

@@ -18,7 +18,7 @@ MOST_CLUSTERS = 5  # listed for each map, besides those that survive
 
 def maps(results: Results) -> Section:
     section, table = Section("Maps"), results.table("maps")
-    if table.empty:
+    if table.empty or results.config.timeseries_dir:  # the ROI tables show every region
         return section
     section.text(
         "Projections of t beyond the cluster-forming threshold, from the left, from behind and "
@@ -30,8 +30,8 @@ def maps(results: Results) -> Section:
         results.attention.append(f"{len(refused)} group maps were not made: {some(refused, 2)}.")
     if (table["n_voxels_lacking"] > 0.25 * table["n_voxels"]).any():
         results.attention.append(
-            "Over a fifth of the brain is missing from some group maps, because a participant "
-            "lacks it."
+            "Over a fifth of the brain is missing from some group maps, because too few "
+            "participants have it."
         )
     for (design, analysis), rows in table[table["note"].isna()].groupby(
         ["design", "analysis"], sort=False
@@ -63,10 +63,10 @@ def _of(table: pd.DataFrame, design: str, analysis: str) -> pd.DataFrame:
 
 def _draw(axis: Any, results: Results, row: Any) -> None:
     def load(stat: str) -> tuple[np.ndarray, np.ndarray]:
-        path = outputs.group_map(
-            results.config.task, results.study.space, row.design, row.analysis, row.contrast, stat
+        name = outputs.group_maps(results.config.task, row.design, row.analysis, row.contrast)
+        volume, grid = read_volume(
+            results.study.path(name.image(results.study.scans[0].space, stat))
         )
-        volume, grid = read_volume(results.study.path(path))
         image: Any = nib.as_closest_canonical(nib.Nifti1Image(volume, grid.affine))
         return np.asarray(image.dataobj), np.array(image.header.get_zooms())
 

@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 
 from pipeline.bids import outputs
-from pipeline.bids.outputs import read_output
+from pipeline.bids.outputs import read_matrix
 from pipeline.bids.tables import read_json
 from pipeline.design.diagnostics import high_passed
 from pipeline.glm.first_level import PASSES
-from pipeline.group.profiles import BINS
+from pipeline.glm.profiles import BINS
 from pipeline.report.html import Results, Section, some
 from pipeline.report.plots import BLUE, GREY, RED, dots, mean_line, panels
 
 HIGH_VIF, MOSTLY_FILTERED, LOW_COVERAGE = 10, 0.5, 0.5
-SHOWN = ["n", "mean", "low", "high", "t", "p", "p_holm", "cohen_d", "coverage", "note"]
+MOST_DRAWN, MOST_LINES = 30, 10  # regions in one figure
+SHOWN = ["n", "mean", "low", "high", "t", "p", "p_holm", "p_fwe", "cohen_d", "coverage", "note"]
 
 
 def designs(results: Results) -> Section:
@@ -35,6 +36,11 @@ def designs(results: Results) -> Section:
         runs = some((note.split(",")[0].split(":")[0] for note in notes), 3)
         results.attention.append(f"Some columns or voxels were left out of {runs}; see Designs.")
         section.items(notes, f"{len(notes)} things left out of single runs")
+    if low_passed := [note.split(":")[0] for note in notes if "low-pass" in note]:
+        results.attention.append(
+            f"The data of {some(low_passed, 3)} were low-pass filtered. That loses most of an "
+            "event's response, and shrinks effects; use unfiltered data if you can."
+        )
     inflated, filtered, summaries = [], [], {}
     for position, (analysis, rows) in enumerate(
         table.groupby("analysis", sort=False) if len(table) else []
@@ -49,8 +55,8 @@ def designs(results: Results) -> Section:
         run = next(
             r for r in study.entry(first["participant_id"][4:]).runs if r.name == first["run"]
         )
-        design = read_output(study.path(outputs.run_file(run.entities, analysis, "design.tsv")))
-        figure = _design_figure(design, summary[summary.index.isin(design.columns)])
+        design = read_matrix(study.path(outputs.run_file(run.entities, analysis, "design.tsv")))
+        figure = _design_figure(design, summary[summary.index.isin(list(design))])
         caption = (
             f"{analysis}. Left and middle: {run.name}, after the high-pass. Right: medians over "
             "all runs."
@@ -76,8 +82,8 @@ def designs(results: Results) -> Section:
     return section
 
 
-def _design_figure(design: pd.DataFrame, summary: pd.DataFrame) -> Any:
-    filtered = high_passed({name: values.to_numpy() for name, values in design.items()})
+def _design_figure(design: dict[str, np.ndarray], summary: pd.DataFrame) -> Any:
+    filtered = high_passed(design)
     names, rows = list(summary.index), range(len(summary))
     series = np.array([filtered[name] for name in names])
     figure, (courses, correlations, inflation, share) = panels(
@@ -105,16 +111,20 @@ def roi_effects(results: Results) -> Section:
         table.groupby(["design", "analysis"], sort=False) if len(table) else []
     ):
         section.heading(f"{analysis}: {rows['tested'].iloc[0]}")
+        drawn = rows[rows["roi"].isin(_strongest(rows, "roi", MOST_DRAWN))]
+        if len(drawn) < len(rows):
+            section.text(f"The figure has the {MOST_DRAWN} regions with the smallest p-values.")
         panes = {
             contrast: (analysis, contrast, part.set_index("roi"))
-            for contrast, part in rows.groupby("contrast", sort=False)
+            for contrast, part in drawn.groupby("contrast", sort=False)
         }
-        _forest(results, section, design, panes, "% signal change per unit")
+        _forest(results, section, design, panes, f"{_unit(results)}, per unit of the column")
         section.table(rows[["contrast", "roi", *SHOWN]], "As a table", "p_holm")
-    if len(bins := results.table("signal_bins")):
+    if len(table) and len(bins := results.table("signal_bins")):
         first = bins.groupby("signal")["analysis"].transform("first")
-        groups = bins[bins["analysis"] == first].groupby("signal", sort=False)
-        figure = _lines(groups, "bin", "percent_change", "roi", list(BINS), "% signal change")
+        shown = bins["roi"].isin(_strongest(table, "roi", MOST_LINES))
+        groups = bins[(bins["analysis"] == first) & shown].groupby("signal", sort=False)
+        figure = _lines(groups, "bin", "percent_change", "roi", list(BINS), _unit(results))
         section.heading("Responses by thirds of each modulator")
         section.figure(
             figure, "Peak response to one event; mean and standard error over participants."
@@ -161,6 +171,15 @@ def ppi_effects(results: Results) -> Section:
         )
     section.table(results.table("seed_peaks"), "Where the seeds were moved to")
     return section
+
+
+def _unit(results: Results) -> str:
+    unit = results.sidecar("roi_effects")["Units"]
+    return unit[:1].upper() + unit[1:]
+
+
+def _strongest(table: pd.DataFrame, column: str, most: int) -> pd.Index:
+    return table.groupby(column, sort=False)["p"].min().sort_values(kind="stable").index[:most]
 
 
 def _gaps(results: Results, table: pd.DataFrame, kind: str) -> None:

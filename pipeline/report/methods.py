@@ -11,7 +11,6 @@ from regressors.fitting.hierarchical import CHAINS, RHAT_LIMIT
 
 REFERENCES = {
     "Benjamini and Hochberg 1995": "Journal of the Royal Statistical Society B 57:289",
-    "Freedman and Lane 1983": "Journal of Business and Economic Statistics 1:292",
     "Gitelman et al. 2003": "NeuroImage 19:200",
     "Holm 1979": "Scandinavian Journal of Statistics 6:65",
     "Nichols and Holmes 2002": "Human Brain Mapping 15:1",
@@ -120,15 +119,18 @@ def _glm(name: str, glm: Glm) -> str:
 
 def _first_level(results: Results) -> str:
     config, settings = results.config, results.config.confounds
-    nuisance = [
-        PRESETS[preset] for preset in settings.presets if preset in PRESETS
-    ] + settings.columns
+    has_confounds, scan = (
+        results.table("inventory")["confounds"].notna().any(),
+        results.study.scans[0],
+    )
+    presets = settings.presets if has_confounds else []
+    nuisance = [PRESETS[preset] for preset in presets if preset in PRESETS] + settings.columns
     if brings_own_drift(settings):
         nuisance.append(
             f"{settings.compcor_components} anatomical CompCor components of each mask "
             f"({_listed(list(settings.compcor_masks))})"
         )
-    if results.table("inventory")["confounds"].notna().any():
+    if has_confounds:
         moved = (
             f" or with a framewise displacement over {settings.scrub_fd:g} mm"
             if settings.scrub_fd
@@ -145,14 +147,24 @@ def _first_level(results: Results) -> str:
         if config.smoothing_fwhm
         else "left unsmoothed and"
     )
+    n = len(results.study.imaged)
+    if config.timeseries_dir:
+        data = (
+            f"The series of {results.study.geometry.size} regions in {n} participants were "
+            f"analysed in {scan.unit}."
+        )
+    else:
+        data = (
+            f"Preprocessed images of {n} participants, in {scan.space} space, were {smoothing} "
+            f"scaled to {scan.unit}."
+        )
     plain = (
         "" if any(glm.orthogonalize for glm in config.glms.values()) else ", and not orthogonalised"
     )
     modulated = any(glm.modulator_columns for glm in config.glms.values())
     return " ".join(
         [
-            f"Preprocessed images of {len(results.study.imaged)} participants, in "
-            f"{results.study.space} space, were {smoothing} scaled to percent signal change.",
+            data,
             *(_glm(name, glm) for name, glm in config.glms.items()),
             *[
                 "Modulators were centred within each run and divided by the participant's "
@@ -161,14 +173,18 @@ def _first_level(results: Results) -> str:
             * modulated,
             "Events were convolved with SPM's canonical response. Nuisance columns were "
             f"{'; '.join(nuisance)}.",
-            "Noise was modelled as AR(1) in each voxel, and runs were combined by "
-            "precision-weighted fixed effects.",
+            "Effects were estimated by weighted least squares in the cosine domain, with weights "
+            "from a smooth noise spectrum pooled over each run's locations. Their variances came "
+            "from each location's own residual spectrum, with Satterthwaite's degrees of freedom. "
+            "Runs were combined by precision-weighted fixed effects.",
         ]
     )
 
 
-def _ppi(ppi: Ppi) -> str:
+def _ppi(ppi: Ppi, of_table: bool) -> str:
     seed = f"the {'first eigenvariate' if ppi.summary == 'eigenvariate' else 'mean'} of "
+    if of_table:
+        seed = "that of "
     if ppi.peak:
         whose = (
             "the participant's own" if ppi.peak.of == "participant" else "the other participants'"
@@ -190,7 +206,7 @@ def _ppi(ppi: Ppi) -> str:
 def _ppis(results: Results) -> str:
     seeds: dict[str, list[str]] = {}
     for ppi in results.config.ppis.values():
-        seeds.setdefault(_ppi(ppi), []).append(ppi.seed)
+        seeds.setdefault(_ppi(ppi, bool(results.config.timeseries_dir)), []).append(ppi.seed)
     return " ".join(
         f"Psychophysiological interactions were modelled for {_listed(names)}. {text}"
         for text, names in seeds.items()
@@ -211,13 +227,21 @@ def _group(results: Results) -> str:
             else f"{name} ({(roi.mask or roi.atlas).name})"  # type: ignore[union-attr]
             for name, roi in config.rois.items()
         ]
+        text += f" Effects were averaged within {_listed(regions)}."
+    if any(d.test or d.covariates for d in settings.designs.values()):
+        text += " Standard errors were heteroscedasticity-consistent (HC2)."
+    if config.rois or config.timeseries_dir:
         text += (
-            f" Effects were averaged within {_listed(regions)}, and corrected over all ROI tests, "
-            "and apart from them over all PPI tests, of a design (Holm 1979)."
+            " Tests of regions were corrected over all ROI tests, and apart from them over all PPI "
+            "tests, of a design (Holm 1979)"
         )
-    if len(made) and made["note"].isna().any():
         text += (
-            " Maps cover the voxels that every participant has, with control of the false "
+            ", and over each contrast's regions by sign flips." if settings.permutations else "."
+        )
+    if len(made) and made["note"].isna().any() and not config.timeseries_dir:
+        text += (
+            f" Maps cover the voxels that at least {settings.min_participants:.0%} of the "
+            "participants have, each tested among those, with control of the false "
             "discovery rate (Benjamini and Hochberg 1995)."
         )
         if settings.permutations:
@@ -232,6 +256,6 @@ def _group(results: Results) -> str:
             text += (
                 f" Family-wise error was controlled within each map by {_listed(statistics)}, "
                 f"from {' or '.join(f'{n:,}' for n in counts)} "
-                "sign flips or permutations (Nichols and Holmes 2002; Freedman and Lane 1983)."
+                "sign flips of the null model's residuals (Nichols and Holmes 2002)."
             )
     return text

@@ -1,5 +1,7 @@
 """Images and confounds as fMRIPrep writes them, with the noise of a real scan."""
 
+import math
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +11,14 @@ from scipy.signal import lfilter
 
 from pipeline.bids.confounds import DISPLACEMENT, MOTION
 from pipeline.bids.images import Grid, nifti_writer
-from pipeline.glm.smoothing import Smoother, gaussian_matrix
+from pipeline.geometry.smoothing import Smoother, gaussian_matrix
 
 FIELD = np.array([193, 229, 193])  # mm, as MNI152NLin2009cAsym
 CORNER = np.array([-96.5, -132.5, -78.5])
 NOISE_AT_3_MM = 0.8  # percent; smaller voxels are noisier
-AUTOCORRELATION = 0.3
+# The rest is white. Time is in seconds, so a faster TR shows more of the spectrum's shape.
+SLOW_NOISE = {3.0: 0.3, 20.0: 0.15}  # time constant (s) → share of the variance
+BREATHING_HZ, BREATHING = 0.3, 0.15  # its size is a share of the noise; a slow TR aliases it
 NOISE_FWHM = 1.4  # voxels: acquisition and resampling leave neighbours correlated
 
 
@@ -51,10 +55,12 @@ class Scanner:
         n = series.shape[1]
         confounds = _confounds(n, rng)
         time = np.linspace(-1, 1, n)
-        unrecorded = [time, time**2, lfilter([0.6], [1, -0.8], rng.normal(size=n))]
+        unrecorded = [time, time**2, lfilter([0.6], [1, -np.exp(-tr / 10)], rng.normal(size=n))]
+        pace = BREATHING_HZ * tr + 0.1 * np.sqrt(tr) * rng.normal(size=n)  # cycles a volume
+        unrecorded.append(np.cos(2 * np.pi * pace.cumsum()))
         recorded = [confounds[name].to_numpy() for name in (*MOTION, "csf", "white_matter")]
         sources = [(s - s.mean()) / s.std() for s in (*recorded, *unrecorded)]
-        strengths = [0.12] * len(recorded) + [0.6, 0.3, 0.04]
+        strengths = [0.12] * len(recorded) + [0.6, 0.3, 0.04, BREATHING * self.noise]
         patterns = [strength * self._smooth_field(rng) for strength in strengths]
         patterns += [np.isin(self.head, region) for region in regions]
         loadings = np.array(patterns, np.float32)
@@ -63,20 +69,33 @@ class Scanner:
 
         header = self.grid.header(np.int16, n)
         header.set_zooms((*self.grid.voxel_size, tr))
-        volume, noise = np.zeros(np.prod(self.grid.shape), np.int16), np.zeros_like(self.baseline)
-        blur = Smoother(self.grid, self.head, NOISE_FWHM * self.grid.voxel_size[0])
-        white, fresh = np.empty(self.grid.shape[::-1], np.float32), noise.copy()
-        gain = np.linalg.norm(gaussian_matrix(9, NOISE_FWHM / np.sqrt(8 * np.log(2)))[4]) ** 3
-        innovation = np.float32(self.noise * np.sqrt(1 - AUTOCORRELATION**2) / gain)
+        volume = np.zeros(np.prod(self.grid.shape), np.int16)
         with nifti_writer(path, header) as file:
-            for index in range(n):
-                white[blur.box] = rng.standard_normal(white[blur.box].shape, np.float32)
-                blur(white, None, fresh)
-                noise = AUTOCORRELATION * noise + innovation * fresh
+            for index, noise in zip(range(n), self._noise(tr, rng), strict=False):
                 percent = courses[index] @ loadings + noise + 8 * unsettled[index]
                 volume[self.head] = np.rint(self.baseline * (1 + percent / 100))
                 file.write(volume.data)
         return confounds
+
+    def _noise(self, tr: float, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """Volume after volume, in percent: white noise, and slow noise on two time scales."""
+        blur = Smoother(self.grid, self.head, NOISE_FWHM * self.grid.voxel_size[0])
+        gain = np.linalg.norm(gaussian_matrix(9, NOISE_FWHM / np.sqrt(8 * np.log(2)))[4]) ** 3
+        white = np.empty(self.grid.shape[::-1], np.float32)
+
+        def fresh() -> np.ndarray:
+            white[blur.box] = rng.standard_normal(white[blur.box].shape, np.float32)
+            blur(white, None, field := np.empty_like(self.baseline))
+            return field * np.float32(self.noise / gain)
+
+        slow = {seconds: fresh() for seconds in SLOW_NOISE}
+        while True:
+            total = fresh() * math.sqrt(1 - sum(SLOW_NOISE.values()))
+            for seconds, share in SLOW_NOISE.items():
+                kept = math.exp(-tr / seconds)
+                slow[seconds] = kept * slow[seconds] + math.sqrt(1 - kept**2) * fresh()
+                total += math.sqrt(share) * slow[seconds]
+            yield total
 
     def _smooth_field(self, rng: np.random.Generator) -> np.ndarray:
         field = gaussian_filter(

@@ -21,7 +21,7 @@ from pipeline.bids.sidecars import metadata
 from pipeline.config.schema import Config
 from pipeline.design.conditions import RunEvents, describe
 from pipeline.design.ppi import held_signal
-from pipeline.glm.rois import region_voxels
+from pipeline.geometry.rois import region_voxels
 from pipeline.simulate.activity import roi_series
 from pipeline.simulate.choices import simulate_history
 from pipeline.simulate.scanner import Scanner
@@ -151,7 +151,7 @@ def _person(
 
 def _scan(config: Config, person: Person, scanner: Scanner, writer: Writer) -> None:
     settings, rng = config.simulation, generator(config.seed, "scan", person.label)
-    regions = region_voxels(config, scanner.grid, USUAL_SPACE)
+    regions = region_voxels(config.rois, scanner.grid, USUAL_SPACE)
     lengths = [
         int(run.values("onset", run.rows({})).max() / tr + 20 / tr) for _, run, tr in person.runs
     ]

@@ -91,7 +91,7 @@ class Fingerprints:
         # Where runs may share an inherited events file, the images say how many runs there were.
         runs, paths = [], [file.path for file in tables if file.is_a("events", ".tsv")]
         if not all("_run-" in path and "/func/sub-" in path for path in paths):
-            images = [file.entities for file in listing.raw + listing.derived if file.is_bold]
+            images = [file.entities for file in listing.scanned]
             runs = sorted({str(run_entities(entities)) for entities in images})
         contents = [self._shared(file.path) for file in tables]
         shared = self._shared(self.dataset.behaviour_table(label))
@@ -100,6 +100,7 @@ class Fingerprints:
     def _images(self, label: str) -> str:
         listing = self.dataset.listing(label)
         files = [file for file in listing.raw if file.name.suffix == "bold"] + listing.derived
+        files += listing.series
         excluded = [self.dataset.imaging_exclusion(file.entities) for file in files]
         settings = self.settings("select", "confounds", "high_pass", "exclude.mean_fd")
         return digest(

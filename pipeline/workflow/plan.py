@@ -152,7 +152,7 @@ class Plan:
         self.targets["recovery"] = [self._add("gather_recovery", ledger.WHOLE, recovered)]
 
     def _plan_first_level(self) -> None:
-        if not (self.dataset.fmriprep and self.config.glms):
+        if not (self.dataset.imaging and self.config.glms):
             return
         settings = self.prints.settings("glms", "ppis", "smoothing_fwhm", "group.min_coverage")
         for label in self.dataset.included:
@@ -184,7 +184,7 @@ class Plan:
         if not self._of("fit_images"):
             return
         needs = self._images_of(self.dataset.selected) + self._one("gather_fits")
-        facts = self.prints.participants_table, self.prints.settings("group.designs")
+        facts = self.prints.participants_table, self.prints.settings("group", "seed")
         tables = self._add("group_tables", ledger.WHOLE, needs, *facts)
         settings = self.prints.settings("group", "seed")
         maps = [

@@ -22,7 +22,7 @@ _FITS = (
     "pipeline/behaviour/models.py",
     "pipeline/behaviour/signals.py",
 )
-_FIRST_LEVEL = ("pipeline/design", "pipeline/glm")
+_FIRST_LEVEL = ("pipeline/design", "pipeline/geometry", "pipeline/glm")
 _COMPARISON = (*_FITS, "pipeline/behaviour")
 
 STAGES = {

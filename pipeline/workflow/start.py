@@ -42,7 +42,7 @@ def plan_workflow(workflow: Any) -> Plan:
             Path(plan.tidy_marker).unlink(missing_ok=True)
             for job in plan.jobs.values():
                 ledger.reopen_if_incomplete(plan.config, plan.marker(job))
-            if not plan.dataset.fmriprep:
+            if not plan.dataset.imaging:
                 say(f"no fMRIPrep outputs in {plan.dataset.root}, so this run is behaviour only.")
         return plan
 
@@ -136,7 +136,9 @@ def _record_provenance(config: Config) -> None:
             *({"Name": name, "Version": version(name)} for name in LIBRARIES),
         ],
         "SourceDatasets": [
-            {"URL": d.as_uri()} for d in (config.bids_dir, config.fmriprep_dir) if d
+            {"URL": d.as_uri()}
+            for d in (config.bids_dir, config.fmriprep_dir, config.timeseries_dir)
+            if d
         ],
     }
     files = {

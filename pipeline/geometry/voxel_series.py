@@ -10,17 +10,18 @@ import numpy as np
 from isal import igzip
 
 from pipeline.bids.images import Grid, open_image, reading
-from pipeline.glm.smoothing import Smoother
+from pipeline.geometry.smoothing import Smoother
+from regressors.errors import InputError
 
 MOST_BYTES_HELD = 400 * 2**20  # a longer run goes to a scratch file
-CHUNK_BYTES = 4 * 2**20
+CHUNK_BYTES = 2**20
 
 
 class Store:
     """Where one run after another is held. Memory that is used again need not be cleared again."""
 
-    def __init__(self, scratch: Path) -> None:
-        self.scratch, self._memory = scratch, np.empty(0, np.float32)
+    def __init__(self) -> None:
+        self._memory = np.empty(0, np.float32)
 
     def rows(self, shape: tuple[int, int]) -> np.ndarray:
         if math.prod(shape) > len(self._memory):
@@ -32,11 +33,13 @@ class Store:
 class RunSeries:
     """The smoothed series of some voxels, as percent signal change. Use it in a `with` block."""
 
-    def __init__(self, path: Path, voxels: np.ndarray, fwhm: float, store: Store) -> None:
-        self._path, self._image = path, open_image(path, 4)
+    def __init__(
+        self, path: Path, voxels: np.ndarray, fwhm: float, store: Store, scratch: Path
+    ) -> None:
+        self._path, self._image, self.locations = path, open_image(path, 4), voxels
         self.shape = self._image.shape[3], len(voxels)
         spills = 4 * math.prod(self.shape) > MOST_BYTES_HELD
-        self._file = tempfile.TemporaryFile(dir=store.scratch) if spills else None  # noqa: SIM115
+        self._file = tempfile.TemporaryFile(dir=scratch) if spills else None  # noqa: SIM115
         self._held = store.rows((1 if spills else self.shape[0], len(voxels)))
         grid = Grid.of(self._image)
         smoother = Smoother(grid, voxels, fwhm)
@@ -49,7 +52,12 @@ class RunSeries:
             "f4"
         )
         self._centre = self._mean.astype(np.float32)
-        self.is_centred = bool((self._mean < 0).mean() > 0.2)
+        if (self._mean < 0).mean() > 0.2 or not self.usable.any():
+            self.__exit__()
+            raise InputError(
+                f"{path} has no positive baseline that varies over time, so percent signal change "
+                "is undefined. Use the image as fMRIPrep wrote it, not a denoised one."
+            )
 
     def __enter__(self) -> "RunSeries":
         return self
@@ -60,8 +68,8 @@ class RunSeries:
             self._file.close()
 
     def chunks(self) -> Iterator[tuple[slice, np.ndarray]]:
-        """All the series (volume × voxel), a few thousand voxels at a time, in one buffer."""
-        width = min(max(CHUNK_BYTES // (4 * self.shape[0]), 2048), self.shape[1])
+        """All the series (volume × voxel), some hundred voxels at a time, in one buffer."""
+        width = min(max(CHUNK_BYTES // (4 * self.shape[0]), 512), self.shape[1])
         buffer = np.empty((self.shape[0], width), np.float32)
         for start in range(0, self.shape[1], width):
             part = slice(start, min(start + width, self.shape[1]))

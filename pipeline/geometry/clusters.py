@@ -5,8 +5,11 @@ Each becomes a node that stands for its cluster between its own height and that 
 to join it. TFCE is then an exact integral along the path from a node to its root.
 """
 
+import itertools
+
 import numpy as np
 
+from pipeline.geometry.base import Clusters
 from regressors.compiled import equation, kernel
 
 
@@ -34,9 +37,7 @@ class Lattice:
         sides = (_descending(sign * t, 0.0) for sign in (1, -1))
         return max(_enhance(heights, *self._tree(order)).max(initial=0) for order, heights in sides)
 
-    def clusters(
-        self, t: np.ndarray, threshold: float
-    ) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    def clusters(self, t: np.ndarray, threshold: float) -> Clusters:
         """For each sign: the voxels beyond the threshold, their clusters, and each cluster's mass.
 
         Voxels come from the highest down. Mass is the sum of |t| less the threshold.
@@ -50,6 +51,13 @@ class Lattice:
 
     def largest_mass(self, t: np.ndarray, threshold: float) -> float:
         return max(masses.max(initial=0) for _, _, masses in self.clusters(t, threshold))
+
+    def is_peak(self, t: np.ndarray) -> np.ndarray:
+        """Whether none of a voxel's 26 neighbours has a larger |t|."""
+        box = np.zeros(len(self._nodes), np.float32)
+        box[self._cells] = np.abs(t)
+        steps = np.array(list(itertools.product((-1, 0, 1), repeat=3))) @ self._offsets[::2]
+        return np.all([box[self._cells + step] <= box[self._cells] for step in steps], axis=0)
 
     def _tree(self, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return _merge_tree(self._cells[order], self._offsets, self._nodes)

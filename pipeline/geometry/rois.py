@@ -1,23 +1,20 @@
 """Regions of interest, as voxels of the data's grid."""
 
 import itertools
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from pipeline.bids.images import Grid, read_volume
 from pipeline.config.imaging import Roi
-from pipeline.config.schema import Config
 from regressors.errors import InputError
 
 
-def region_voxels(
-    config: Config, grid: Grid, space: str, names: list[str] | None = None
-) -> dict[str, np.ndarray]:
+def region_voxels(rois: Mapping[str, Roi], grid: Grid, space: str) -> dict[str, np.ndarray]:
     """The sorted voxel numbers of each ROI, whether or not the data cover them."""
     regions = {}
-    for name in config.rois if names is None else names:
-        roi = config.rois[name]
+    for name, roi in rois.items():
         if roi.center and not space.startswith(("MNI", "IXI")):
             raise InputError(
                 f"The ROI {name} is a sphere in MNI coordinates, but the images are in {space} "
@@ -44,12 +41,6 @@ def sphere(grid: Grid, centre: tuple[float, ...], radius: float) -> np.ndarray:
     near = np.meshgrid(*(np.arange(start, stop) for start, stop in spans.T))
     voxels = np.sort(np.ravel_multi_index(near, grid.shape, order="F"), axis=None)
     return voxels[np.linalg.norm(grid.coordinates(voxels) - centre, axis=1) <= radius + 1e-6]
-
-
-def covered(region: np.ndarray, voxels: np.ndarray) -> np.ndarray:
-    """The positions among the sorted `voxels` of those that lie in the region."""
-    positions = np.searchsorted(voxels, region).clip(max=len(voxels) - 1)
-    return positions[voxels[positions] == region]
 
 
 def _from_image(roi: Roi, grid: Grid) -> np.ndarray:

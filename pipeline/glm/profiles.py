@@ -1,0 +1,129 @@
+"""What a participant's designs and ROI series show beyond the main effects."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from pipeline.config.schema import Config
+from pipeline.design import hrf
+from pipeline.design.analyses import RunAnalyses
+from pipeline.design.conditions import Condition
+from pipeline.design.diagnostics import diagnose
+from pipeline.design.matrix import Columns, Design, frame_times, task_columns
+from pipeline.design.ppi import SEED, ppi_columns
+from pipeline.design.rank import dependent_columns
+from pipeline.glm.solver import FixedEffects, fit_series
+from regressors.errors import InputError
+
+BINS = ("low", "middle", "high")
+PROFILES: dict[str, tuple[str, dict[str, str]]] = {
+    "signal_bins": (
+        "The response in each ROI by thirds of a modulator within each run",
+        {"participant_id": "", "analysis": "", "signal": "", "bin": "Third", "roi": ""}
+        | {"percent_change": "Peak of the fitted response to one event of mean duration, in Units"},
+    ),
+    "ppi_slopes": (
+        "The slope of target on seed while a signal is below and above its mean in the run",
+        {
+            "participant_id": "",
+            "analysis": "",
+            "modulator": "",
+            "level": "low or high",
+            "target": "",
+        }
+        | {"slope": "Change of the target for one unit of the seed"},
+    ),
+    "design_diagnostics": (
+        "How well each task column can be estimated",
+        {"participant_id": "", "run": "", "analysis": "", "column": "Design column"}
+        | {"vif": "Variance inflation by the other columns, after the high-pass"}
+        | {"high_pass_share": "Share of its variance that the high-pass removes"},
+    ),
+}
+
+
+class Profiles:
+    """One participant's rows of each of the PROFILES, gathered run by run."""
+
+    def __init__(self, rois: list[str]) -> None:
+        self._rois, self._diagnostics = rois, list[tuple]()
+        self._combined: dict[tuple[str, str, str], FixedEffects] = defaultdict(
+            lambda: FixedEffects(len(rois))
+        )
+
+    def add(
+        self, run: RunAnalyses, designs: dict[str, Design], courses: Columns, seeds: Columns
+    ) -> None:
+        """`courses` are the ROIs' series, and `seeds` those of the PPIs."""
+        for analysis, design in designs.items():
+            for column, measures in diagnose(design.columns).items():
+                if column not in run.nuisance and not column.endswith("_derivative"):
+                    self._diagnostics.append((run.run.name, analysis, column, *measures))
+        for analysis, signal, design in (*_binned(run, designs), *_split(run, designs, seeds)):
+            wanted = run.config.ppis[analysis].targets if analysis in seeds else self._rois
+            rois = [roi for roi in wanted if roi in courses]
+            if rois and not dependent_columns(design.columns):
+                with suppress(InputError):  # too few frequencies for the larger design
+                    found = fit_series(design, np.column_stack([courses[roi] for roi in rois]))
+                    where = np.array([self._rois.index(roi) for roi in rois])
+                    for level, effect, variance, df in zip(design.contrasts, *found, strict=True):
+                        self._combined[analysis, signal, level].add(effect, variance, df, where)
+
+    def rows(self, config: Config) -> dict[str, list[tuple]]:
+        """Without the participant's own column."""
+        rows = {"signal_bins": [], "ppi_slopes": [], "design_diagnostics": self._diagnostics}
+        for key, combined in self._combined.items():
+            effects = zip(self._rois, combined.result()[0].tolist(), strict=True)
+            table = "signal_bins" if key[0] in config.glms else "ppi_slopes"
+            rows[table] += [(*key, roi, effect) for roi, effect in effects if np.isfinite(effect)]
+        return rows
+
+
+def _thirds(heights: np.ndarray) -> np.ndarray:
+    """0, 1 or 2 by mean rank, so that ties stay together. The extremes are always low and high."""
+    _, level, counts = np.unique(heights, return_inverse=True, return_counts=True)
+    third = (3 * (np.cumsum(counts) - counts / 2) / len(heights)).astype(int)
+    third[0], third[-1] = 0, 2
+    return third[level]
+
+
+def _binned(run: RunAnalyses, designs: dict[str, Design]) -> Iterator[tuple[str, str, Design]]:
+    """Each GLM with one modulator, and its condition's mean, replaced by three conditions."""
+    times = frame_times(run.scan)
+    for name in (name for name in designs if name in run.glms):
+        model, columns = run.glms[name], designs[name].columns
+        for condition in model.conditions:
+            for signal, heights in condition.modulators.items():
+                third = _thirds(heights)
+                parts = [
+                    Condition(f"bin {level}", condition.onsets[rows], condition.durations[rows])
+                    for index, level in enumerate(BINS)
+                    if (rows := third == index).any()
+                ]
+                one_event = np.zeros(1), np.full(1, condition.durations.mean()), np.ones((1, 1))
+                peak = hrf.convolve(*one_event, np.arange(0, hrf.LENGTH, 0.1)).max()
+                gone = {f"{c}{d}" for c in (condition.name, signal) for d in ("", "_derivative")}
+                kept = {column: values for column, values in columns.items() if column not in gone}
+                added = task_columns(replace(model, conditions=parts), times)
+                contrasts = {part.name.removeprefix("bin "): {part.name: peak} for part in parts}
+                yield name, signal, Design(added | kept, contrasts)
+
+
+def _split(
+    run: RunAnalyses, designs: dict[str, Design], seeds: Columns
+) -> Iterator[tuple[str, str, Design]]:
+    """Each PPI with one signal's interaction replaced by that of its two halves."""
+    times, high_pass = frame_times(run.scan), run.config.high_pass
+    for name, seed in seeds.items():
+        ppi, model = run.config.ppis[name], run.ppis[name]
+        conditions = {condition.name for condition in model.task.conditions}
+        for signal in [s for s in model.variables if s not in conditions]:
+            held, column = model.variables[signal], ppi.column(signal)
+            share = np.average(held.heights > 0, weights=held.durations)
+            halves = {**model.variables, signal: replace(held, heights=(held.heights > 0) - share)}
+            terms = ppi_columns(ppi, replace(model, variables=halves), seed, times, high_pass)
+            contrasts = {"low": {SEED: 1.0, column: -share}, "high": {SEED: 1.0, column: 1 - share}}
+            yield name, signal, Design(designs[name].columns | {column: terms[column]}, contrasts)
