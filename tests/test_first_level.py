@@ -97,12 +97,6 @@ def test_real_effects_match_nilearns(root, tmp_path, kind, monkeypatch):
         theirs.append(combined[0].get_fdata()[inside])
         ours.append(nib.load(one(out, f"*contrast-{name}_stat-effect_*")).get_fdata()[inside])
         assert np.corrcoef(ours[-1], theirs[-1])[0, 1] > 0.98
-        print(
-            kind,
-            name,
-            np.corrcoef(ours[-1], theirs[-1])[0, 1],
-            np.polyfit(theirs[-1], ours[-1], 1)[0],
-        )
     assert np.polyfit(np.ravel(theirs), np.ravel(ours), 1)[0] == pytest.approx(1, abs=0.03)
 
 
@@ -276,11 +270,11 @@ def test_responses_by_bins_rise_with_the_signal(root, rng):
 @needs_data
 def test_planted_effects_on_real_choices(tmp_path):
     real = tmp_path / "real"
-    for label in range(2, 12):  # ten participants and two runs of each keep this quick
+    for label in range(2, 12):  # ten participants and three runs of each keep this quick
         shutil.copytree(
             DATA / "lee2014" / "bids" / f"sub-{label:02d}",
             real / f"sub-{label:02d}",
-            ignore=shutil.ignore_patterns("*run-[345]*"),
+            ignore=shutil.ignore_patterns("*run-[45]*"),
         )
     simulate_study(configure(real, fit=FIXED, simulation={"voxel_size": 6}), tmp_path / "bids")
     others = {"reliability": None, "difference": None}

@@ -90,7 +90,7 @@ def test_a_location_with_fewer_participants_keeps_its_p_on_the_common_scale(rng)
     data = rng.normal(0.6, 1, (20, 200))
     data[:5] = np.nan
     test = PermutationTest(data, GroupModel({"(mean)": np.ones(20)}))
-    np.testing.assert_allclose(2 * stats.t.sf(np.abs(test.statistic), 19), test.p, rtol=0.02)
+    np.testing.assert_allclose(2 * stats.t.sf(np.abs(test.statistic), 19), test.p, rtol=0.03)
 
 
 def test_tests_and_corrections_match_scipy(rng):

@@ -151,8 +151,8 @@ def read_output(path: Path, text: tuple[str, ...] = ()) -> pd.DataFrame:
 
 
 def read_matrix(path: Path) -> dict[str, np.ndarray]:
-    """The columns that `Writer.matrix` wrote, to the last digit."""
-    table = pd.read_csv(path, sep="\t", dtype=float, float_precision="round_trip")
+    """The columns that `Writer.matrix` wrote."""
+    table = pd.read_csv(path, sep="\t", dtype=float)
     return {name: column.to_numpy() for name, column in table.items()}
 
 
