@@ -9,7 +9,6 @@ import argparse
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -132,9 +131,9 @@ def _participant(
                 )
                 targets = np.column_stack([null, null + change * interaction]).astype("f4")
                 terms = ppi_columns(ppi, model, seed, times, config.high_pass)
-                full = Design(terms | task | drift, model.task.contrasts)
-                three = replace(
-                    full, columns={k: terms[k] for k in ("ppi", "seed", "psychological")} | drift
+                full = Design(terms | task | drift, model.task.contrasts, Design(task | drift, {}))
+                three = Design(
+                    {k: terms[k] for k in ("ppi", "seed", "psychological")} | drift, full.contrasts
                 )
                 for name, design in (("ours", full), ("three columns", three)):
                     effect, variance, _ = fit_series(design, targets)

@@ -57,13 +57,12 @@ def null_rates(
     """Each person's runs are combined, under `designs` made-up designs."""
     rng, ours, theirs = generator(0, "noise", kind), [], []
     for runs in [runs for runs in people for _ in range(designs)]:
-        combined, sums = FixedEffects(runs[0].series.shape[1]), 0.0
+        combined, sums = FixedEffects(1, runs[0].series.shape[1]), 0.0
         for noise in runs:
             design = made_up_design(kind, noise, rng)
-            (effect,), (variance,), (df,) = fit_series(design, noise.series)
-            combined.add(effect, variance, df)
+            combined.add(fit_series(design, noise.series), [0])
             sums += _nilearn(design, noise.series) if peer else 0.0
-        effect, variance, df = combined.result()
+        effect, variance, df = combined.result(0)
         scale = np.sqrt(np.mean([noise.series.var(axis=0) for noise in runs], axis=0))
         ours.append([2 * stats.t.sf(np.abs(effect) / variance**0.5, np.median(df)), effect / scale])
         if peer:

@@ -270,11 +270,11 @@ def test_responses_by_bins_rise_with_the_signal(root, rng):
 @needs_data
 def test_planted_effects_on_real_choices(tmp_path):
     real = tmp_path / "real"
-    for label in range(2, 12):  # ten participants and three runs of each keep this quick
+    for label in range(2, 18):  # sixteen participants and two runs of each keep this quick
         shutil.copytree(
             DATA / "lee2014" / "bids" / f"sub-{label:02d}",
             real / f"sub-{label:02d}",
-            ignore=shutil.ignore_patterns("*run-[45]*"),
+            ignore=shutil.ignore_patterns("*run-[345]*"),
         )
     simulate_study(configure(real, fit=FIXED, simulation={"voxel_size": 6}), tmp_path / "bids")
     others = {"reliability": None, "difference": None}

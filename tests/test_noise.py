@@ -11,8 +11,8 @@ from scipy import signal, stats
 from benchmarks import noise
 from benchmarks.noise import KINDS, Noise, made_up_design, null_rates
 from pipeline.design.matrix import Design, cosine_drift
-from pipeline.glm.noise import bands
-from pipeline.glm.solver import FixedEffects, fit_series
+from pipeline.glm.noise import bands, to_cosines
+from pipeline.glm.solver import Estimates, FixedEffects, Solver, fit_series
 
 
 def slow_and_white(rng, n, width):
@@ -21,7 +21,8 @@ def slow_and_white(rng, n, width):
 
 
 @pytest.mark.parametrize("n", [97, 240])
-def test_the_solver_equals_a_dense_computation(rng, n):
+@pytest.mark.parametrize("core", [5, 3])
+def test_the_solver_equals_a_dense_computation(rng, n, core):
     """Every step as a matrix over time, in float64, one location at a time."""
     drift = cosine_drift(n, 1.5, 60)
     x = np.c_[rng.normal(size=(n, 3)).cumsum(axis=0), 1e4 * rng.normal(size=n), np.arange(n) == 7]
@@ -30,23 +31,28 @@ def test_the_solver_equals_a_dense_computation(rng, n):
         + x[:, :1]
         + 5 * drift["drift_1"][:, None]
     )
-    design = Design(dict(zip("abcde", x.T, strict=True)) | drift, {"c": {"a": 1, "b": -2}})
-    (effect,), (variance,), (df,) = fit_series(design, y)
+    columns = dict(zip("abcde", x.T, strict=True))
+    task = Design(dict(list(columns.items())[:core]) | drift, {})
+    design = Design(columns | drift, {"c": {"a": 1, "d": -2e4}}, task)
+    other = Design(task.columns | {"f": y[:, 0]}, {"f": {"f": 1}, "a": {"a": 1}}, task)
+    coefficients = to_cosines(y.astype("f4"))
+    effect, variance, df = (x[-1] for x in Solver([other, design], coefficients).fit(coefficients))
 
     frequencies = np.arange(len(drift), n)
     whiten = np.sqrt(2 / n) * np.cos(np.pi * np.outer(frequencies, np.arange(n) + 0.5) / n)
-    band = bands(frequencies, len(frequencies) - 5)
+    band = bands(frequencies, len(frequencies) - core)
 
-    def residual_maker():
+    def residual_maker(x):
         return np.eye(len(whiten)) - whiten @ x @ np.linalg.pinv(whiten @ x)
 
     def pooled():
-        squares = (residual_maker() @ whiten @ y) ** 2
+        maker = residual_maker(x[:, :core])
+        squares = (maker @ whiten @ y) ** 2
         power = (squares / squares.sum(axis=0)).mean(axis=1)
-        return np.exp(np.log(band @ power / (band @ residual_maker().diagonal())) @ band)
+        return np.exp(np.log(band @ power / (band @ maker.diagonal())) @ band)
 
     whiten = np.diag(pooled() ** -0.5) @ whiten
-    a, maker = np.array([1, -2, 0, 0, 0]) @ np.linalg.pinv(whiten @ x), residual_maker()
+    a, maker = np.array([1, 0, 0, -2e4, 0]) @ np.linalg.pinv(whiten @ x), residual_maker(x)
     shape, dof = pooled(), band @ maker.diagonal()
     for location, z in enumerate((whiten @ y).T):
         spectrum = shape * ((band @ ((maker @ z) ** 2 / shape) / dof) @ band)
@@ -59,14 +65,14 @@ def test_the_solver_equals_a_dense_computation(rng, n):
 def test_runs_are_weighted_by_precision_with_meiers_variance(rng):
     effects, variances, dfs = rng.normal(size=(3, 5)), rng.uniform(1, 9, (3, 5)), np.c_[[20, 50, 9]]
     variances[1, 0] = variances[:, 1] = np.inf
-    combined = FixedEffects(5)
-    for run_ in zip(effects, variances, dfs[:, 0], strict=True):
-        combined.add(*run_)
+    combined = FixedEffects(1, 5)
+    for k in range(3):
+        combined.add(Estimates(effects[[k]], variances[[k]], dfs[k]), [0])
     with np.errstate(all="ignore"):
         w = 1 / variances / (total := (1 / variances).sum(axis=0))
         variance = (1 + 4 * (w * (1 - w) / dfs).sum(axis=0)) / total
         expected = (w * effects).sum(axis=0), variance, 1 / (w**2 / dfs).sum(axis=0)
-    np.testing.assert_allclose(combined.result(), expected, rtol=1e-5)
+    np.testing.assert_allclose(combined.result(0), expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("kind", KINDS)

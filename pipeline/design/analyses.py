@@ -1,7 +1,7 @@
 """Every analysis of one participant, run by run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -61,7 +61,7 @@ class RunAnalyses:
             return design
         ppi = self.config.ppis[analysis]
         terms = ppi_columns(ppi, self.ppis[analysis], seed, times, self.config.high_pass)
-        return assemble(place, model.contrasts, terms, design.columns)
+        return replace(assemble(place, model.contrasts, terms, design.columns), extends=design)
 
 
 def describe_analyses(config: Config, entry: Entry, tables: Sequence[Run]) -> list[RunAnalyses]:

@@ -24,6 +24,12 @@ class Design:
 
     columns: Columns
     contrasts: Contrasts
+    extends: "Design | None" = None
+    """The design to which this one adds columns, as a PPI does to its task."""
+
+    @property
+    def core(self) -> "Design":
+        return self.extends or self
 
     @property
     def matrix(self) -> np.ndarray:

@@ -13,7 +13,7 @@ from pipeline.bids.images import Grid, open_image, reading
 from pipeline.geometry.smoothing import Smoother
 from regressors.errors import InputError
 
-MOST_BYTES_HELD = 400 * 2**20  # a longer run goes to a scratch file
+MOST_BYTES_HELD = 300 * 2**20  # a longer run goes to a scratch file
 CHUNK_BYTES = 2**20
 
 

@@ -70,9 +70,6 @@ class FirstLevel:
             anywhere[self.geometry.covered(run.scan)] = True
         self.locations = np.flatnonzero(anywhere)
         self.usable = np.zeros(len(self.locations), bool)
-        self.combined: dict[tuple[str, str], FixedEffects] = defaultdict(
-            lambda: FixedEffects(len(self.locations))
-        )
         self.profiles = Profiles(list(self.regions))
         self.notes: list[str] = []
 
@@ -83,6 +80,11 @@ class FirstLevel:
                 self.notes += [
                     f"{run.run.name}, {analysis}: {n}." for n in run.model(analysis).notes
                 ]
+        keys = [
+            (a, c) for a in (*glms, *seeds) for run in self.runs for c in run.model(a).contrasts
+        ]
+        self.contrasts = list(dict.fromkeys(keys))
+        self.combined = FixedEffects(len(self.contrasts), len(self.locations))
         for run in progress(self.runs, f"sub-{self.label}") if glms or seeds else []:
             fwhm, scratch = self.config.smoothing_fwhm, self.writer.staging
             with self.geometry.read(run.scan, fwhm, scratch) as series:
@@ -116,16 +118,20 @@ class FirstLevel:
     ) -> None:
         usable = np.flatnonzero(series.usable)
         pooled = usable[:: -(-len(usable) // MOST_POOLED)]
-        sample, solvers = to_cosines(series.take(pooled)), {}
+        sample, solvers = to_cosines(series.take(pooled)), []
+        alike: dict[int, list[str]] = defaultdict(list)
         for name, design in designs.items():
+            alike[id(design.core)] += [name] if design.contrasts else []
+        for names in filter(None, alike.values()):
             try:
-                solvers[name] = Solver(design, sample[:, pooled != blind.get(name)])
+                solver = Solver([designs[name] for name in names], sample)
             except InputError as error:
                 raise InputError(
-                    f"{run.scan.bold} was low-pass filtered, so for the design '{name}' {error}. "
-                    "Use data without that filter."
+                    f"{run.scan.bold} was low-pass filtered, so for the design '{names[0]}' "
+                    f"{error}. Use data without that filter."
                 ) from error
-        if stops := [solver.stop for solver in solvers.values() if solver.stop]:
+            solvers.append((solver, [(name, c) for name in names for c in designs[name].contrasts]))
+        if stops := [solver.stop for solver, _ in solvers if solver.stop]:
             self.notes.append(
                 f"{run.run.name}: the data were low-pass filtered, so only frequencies under "
                 f"{min(stops) / (2 * run.scan.n_volumes * run.scan.tr):.3f} Hz are used. The "
@@ -136,16 +142,14 @@ class FirstLevel:
         has_all = len(among_all) == len(self.locations)
         for part, chunk in series.chunks() if solvers else []:
             coefficients, lacking = to_cosines(chunk), ~series.usable[part]
-            for name, solver in solvers.items():
-                effects, variances, dfs = solver.fit(coefficients)
-                variances[:, lacking] = np.inf
-                if part.start <= blind.get(name, -1) < part.stop:
-                    variances[:, blind[name] - part.start] = np.inf
-                for contrast, effect, variance, df in zip(
-                    designs[name].contrasts, effects, variances, dfs, strict=True
-                ):
-                    where = part if has_all else among_all[part]
-                    self.combined[name, contrast].add(effect, variance, df, where)
+            for solver, keys in solvers:
+                found = solver.fit(coefficients)
+                found.variance[:, lacking] = np.inf
+                for row, (name, _) in enumerate(keys):
+                    if part.start <= blind.get(name, -1) < part.stop:
+                        found.variance[row, blind[name] - part.start] = np.inf
+                rows = [self.contrasts.index(key) for key in keys]
+                self.combined.add(found, rows, part if has_all else among_all[part])
 
     def _roi_courses(self, run: RunAnalyses, series: Series) -> Columns:
         means = {
@@ -185,8 +189,8 @@ class FirstLevel:
 
     def _write(self) -> None:
         task, unit, rows, made = self.config.task, self.runs[0].scan.unit, [], []
-        for (analysis, contrast), combined in self.combined.items():
-            effect, variance, df = combined.result()
+        for row, (analysis, contrast) in enumerate(self.contrasts):
+            effect, variance, df = self.combined.result(row)
             if not (has := np.isfinite(effect)).any():
                 continue
             made.append([analysis, contrast])

@@ -50,8 +50,8 @@ class Profiles:
 
     def __init__(self, rois: list[str]) -> None:
         self._rois, self._diagnostics = rois, list[tuple]()
-        self._combined: dict[tuple[str, str, str], FixedEffects] = defaultdict(
-            lambda: FixedEffects(len(rois))
+        self._combined: dict[tuple[str, str], FixedEffects] = defaultdict(
+            lambda: FixedEffects(len(BINS), len(rois))
         )
 
     def add(
@@ -69,16 +69,17 @@ class Profiles:
                 with suppress(InputError):  # too few frequencies for the larger design
                     found = fit_series(design, np.column_stack([courses[roi] for roi in rois]))
                     where = np.array([self._rois.index(roi) for roi in rois])
-                    for level, effect, variance, df in zip(design.contrasts, *found, strict=True):
-                        self._combined[analysis, signal, level].add(effect, variance, df, where)
+                    rows = [BINS.index(level) for level in design.contrasts]
+                    self._combined[analysis, signal].add(found, rows, where)
 
     def rows(self, config: Config) -> dict[str, list[tuple]]:
         """Without the participant's own column."""
         rows = {"signal_bins": [], "ppi_slopes": [], "design_diagnostics": self._diagnostics}
         for key, combined in self._combined.items():
-            effects = zip(self._rois, combined.result()[0].tolist(), strict=True)
-            table = "signal_bins" if key[0] in config.glms else "ppi_slopes"
-            rows[table] += [(*key, roi, effect) for roi, effect in effects if np.isfinite(effect)]
+            table = rows["signal_bins" if key[0] in config.glms else "ppi_slopes"]
+            for row, level in enumerate(BINS):
+                effects = zip(self._rois, combined.result(row)[0].tolist(), strict=True)
+                table += [(*key, level, roi, value) for roi, value in effects if np.isfinite(value)]
         return rows
 
 

@@ -7,6 +7,7 @@
 4. That is a weighted sum of squared residuals, whose degrees of freedom are Satterthwaite's.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,65 +26,87 @@ class Estimates(NamedTuple):
 
 
 class Solver:
-    """One design of one run.
+    """Some designs of one run that have the same `core`, whose residuals give the spectrum.
+
+    The data are cleared of the core once. A design's own columns U then change the residuals r to
+    r − U·u, so Σ k·e² follows from a few more products with r.
 
     Parameters
     ----------
-    design
-        Its columns and contrasts.
+    designs
+        A GLM, or the PPIs that add their seeds to the same task columns.
     sample
         Cosine × location, from `to_cosines`: the locations over which the spectrum is pooled.
     """
 
-    def __init__(self, design: Design, sample: np.ndarray) -> None:
-        x, contrasts = to_cosines(design.matrix), design.weights
-        start, varying = _without_drift(x, contrasts)
-        lengths = np.linalg.norm(x[start:, varying], axis=0)
-        x, contrasts = x[start:, varying] / lengths, contrasts[:, varying] / lengths
-        y = sample[start:].astype(float)
+    def __init__(self, designs: Sequence[Design], sample: np.ndarray) -> None:
+        core = designs[0].core
+        x = to_cosines(core.matrix)
+        start, varying = _without_drift(x, core.weights)
+        names = [name for name, kept in zip(core.columns, varying, strict=True) if kept]
+        x, y = x[start:, varying], sample[start:].astype(float)
         passed = pass_band(y, Residuals.of(y, np.linalg.qr(x)[0]))
         self.stop = start + passed if passed else None
         """The first cosine that a low-pass filter has removed from the data, if any."""
         self._kept, x, y = slice(start, self.stop), x[:passed], y[:passed]
-        if (dof := len(x) - x.shape[1]) < FEWEST_DOF and passed:
-            raise InputError(f"its {len(x)} frequencies are too few for {x.shape[1]} columns")
-        band = bands(np.arange(start, start + len(x)), dof)
+        most = len(names) + max(len(design.columns) for design in designs) - len(core.columns)
+        if passed and len(x) < most + FEWEST_DOF:
+            raise InputError(f"its {len(x)} frequencies are too few for {most} columns")
 
-        plain = Residuals.of(y, np.linalg.qr(x)[0])
-        weight = plain.pooled_spectrum(band)[:, None] ** -0.5
-        basis, triangle = np.linalg.qr(weight * x)
-        readout = np.linalg.solve(triangle.T, contrasts.T).T
-
+        band = bands(np.arange(start, start + len(x)), len(x) - len(names))
+        weight = Residuals.of(y, np.linalg.qr(x)[0]).pooled_spectrum(band)[:, None] ** -0.5
+        shared = np.linalg.qr(weight * x)[0]
         # Bands flatten a steep spectrum, so the weighted noise is not quite white. What is left of
         # its pooled shape tells how a location's variance is spread within each band.
-        weighted = Residuals.of(weight * y, basis)
-        shape = weighted.pooled_spectrum(band)
-        # What each band's sum of squared residuals adds to each contrast's variance.
-        by_band = ((readout @ basis.T) ** 2 * shape) @ band.T / (band @ weighted.share)
-        self.df = np.array([_satterthwaite(k, basis, weighted.share) for k in by_band @ band])
+        shape = Residuals.of(weight * y, shared).pooled_spectrum(band)
+
+        self._parts: list[tuple[np.ndarray, np.ndarray]] = []
+        filters, sums, crossings = [], [], []
+        for design in designs:
+            own = [name for name in design.columns if name not in core.columns]
+            order = [list(design.columns).index(name) for name in names + own]
+            columns = to_cosines(design.matrix[:, order])[self._kept]
+            basis, triangle = np.linalg.qr(weight * columns)
+            a = np.linalg.solve(triangle.T, design.weights[:, order].T).T @ basis.T
+            share, added = 1 - (basis**2).sum(axis=1), basis[:, len(names) :]
+            # What each squared residual adds to each contrast's variance.
+            k = (a**2 * shape) @ band.T / (band @ share) @ band
+            df = np.array([_satterthwaite(row, basis, share) for row in k])
+            k = k / shape
+            weighted = k[:, None] * added.T  # contrast × own column × frequency
+            self._parts.append((df, (weighted @ added).astype(np.float32)))
+            filters.append(a)
+            sums.append(k)
+            crossings += [added.T, *weighted]
 
         # The weights are folded into these, so that `fit` needs no weighted copy of the data.
-        self._project = np.ascontiguousarray((basis * weight).T, np.float32)
-        self._expand = (basis / weight).astype(np.float32)
-        self._readout = readout.astype(np.float32)
-        self._bands = (band * weight.T**2 / shape).astype(np.float32)
-        self._by_band = by_band.astype(np.float32)
+        self._project = (np.vstack([shared.T, *filters]) * weight.T).astype(np.float32)
+        self._expand = (shared / weight).astype(np.float32)
+        self._cross = (np.vstack(crossings) * weight.T).astype(np.float32)
+        self._sum = (np.vstack(sums) * weight.T**2).astype(np.float32)
 
     def fit(self, coefficients: np.ndarray) -> Estimates:
-        """The contrasts, for float32 `to_cosines` of some series."""
-        y = coefficients[self._kept]
-        betas = self._project @ y
-        squares = self._expand @ betas
-        np.subtract(y, squares, out=squares)
-        np.square(squares, out=squares)
-        variance = self._by_band @ (self._bands @ squares)
-        return Estimates(self._readout @ betas, np.maximum(variance, np.float32(1e-30)), self.df)
+        """All the designs' contrasts in turn, for float32 `to_cosines` of some series."""
+        y, size = coefficients[self._kept], self._expand.shape[1]
+        projected = self._project @ y
+        left = self._expand @ projected[:size]
+        np.subtract(y, left, out=left)
+        crossed = self._cross @ left
+        variance = remaining = self._sum @ np.square(left, out=left)
+        for df, inner in self._parts if len(crossed) else []:
+            count, own = len(df), inner.shape[1]
+            u, crossed = crossed[:own], crossed[own:]
+            with_r, crossed = crossed[: count * own], crossed[count * own :]
+            remaining[:count] += (u * (inner @ u - 2 * with_r.reshape(count, *u.shape))).sum(axis=1)
+            remaining = remaining[count:]
+        np.maximum(variance, np.float32(1e-30), out=variance)
+        return Estimates(projected[size:], variance, np.concatenate([df for df, _ in self._parts]))
 
 
 def fit_series(design: Design, series: np.ndarray) -> Estimates:
     """A design's contrasts for a few series (volume × location) that are all at hand."""
     coefficients = to_cosines((series - series.mean(axis=0)).astype(np.float32))
-    return Solver(design, coefficients).fit(coefficients)
+    return Solver([design], coefficients).fit(coefficients)
 
 
 def _without_drift(x: np.ndarray, contrasts: np.ndarray) -> tuple[int, np.ndarray]:
@@ -101,35 +124,32 @@ def _satterthwaite(k: np.ndarray, basis: np.ndarray, share: np.ndarray) -> float
 
 
 class FixedEffects:
-    """One contrast over the runs that can estimate it, each weighted by its precision."""
+    """Some contrasts, each over the runs that can estimate it, weighted by their precisions."""
 
-    def __init__(self, size: int) -> None:
-        self._sums = np.zeros((4, size), np.float32)
+    def __init__(self, contrasts: int, locations: int) -> None:
+        self._sums = np.zeros((4, contrasts, locations), np.float32)
 
     def add(
-        self,
-        effect: np.ndarray,
-        variance: np.ndarray,
-        df: float,
-        where: slice | np.ndarray = slice(None),
+        self, run: Estimates, rows: Sequence[int], where: slice | np.ndarray = slice(None)
     ) -> None:
         """A location whose variance is infinite has no data in this run."""
-        precision = 1 / variance
-        weighted, total, doubt, squared = sums = self._sums[:, where]
-        # Σ w/df and Σ w²/df, where the weights w of the runs so far add up to 1.
-        before = total / np.maximum(total + precision, np.float32(1e-37))
-        weighted += effect * precision
+        index = (slice(None), rows if isinstance(where, slice) else np.c_[rows], where)
+        weighted, total, doubt, squared = sums = self._sums[index]
+        precision, per_df = 1 / run.variance, (1 / run.df).astype(np.float32)[:, None]
+        weighted += run.effect * precision
         total += precision
-        doubt[:] = doubt * before + (1 - before) / float(df)
-        squared[:] = squared * before**2 + (1 - before) ** 2 / float(df)
-        self._sums[:, where] = sums
+        # Σ w/df and Σ w²/df, where the weights w of the runs so far add up to 1.
+        w = precision / np.maximum(total, np.float32(1e-37))
+        doubt[:] = doubt * (1 - w) + w * per_df
+        squared[:] = squared * (1 - w) ** 2 + w**2 * per_df
+        self._sums[index] = sums
 
-    def result(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def result(self, row: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Effect, variance and degrees of freedom at each location; NaN where no run has data.
 
         The weights are themselves estimates, which 1 / Σ precision ignores. Meier (1953) gives the
         factor that allows for it, 1 + 4·Σ w(1 − w)/df, and the degrees of freedom, 1 / Σ w²/df.
         """
-        weighted, total, doubt, squared = self._sums
-        total = np.where(total > 0, total, np.nan)
-        return weighted / total, (1 + 4 * (doubt - squared)) / total, total / total / squared
+        weighted, total, doubt, squared = self._sums[:, row]
+        total, squared = np.where(total > 0, [total, squared], np.nan)
+        return weighted / total, (1 + 4 * (doubt - squared)) / total, 1 / squared
