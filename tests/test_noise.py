@@ -49,7 +49,8 @@ def test_the_solver_equals_a_dense_computation(rng, n, core):
         maker = residual_maker(x[:, :core])
         squares = (maker @ whiten @ y) ** 2
         power = (squares / squares.sum(axis=0)).mean(axis=1)
-        return np.exp(np.log(band @ power / (band @ maker.diagonal())) @ band)
+        levels = band @ power / (band @ maker.diagonal())
+        return np.exp(np.log(levels.clip(levels.max() / 30)) @ band)
 
     whiten = np.diag(pooled() ** -0.5) @ whiten
     a, maker = np.array([1, 0, 0, -2e4, 0]) @ np.linalg.pinv(whiten @ x), residual_maker(x)

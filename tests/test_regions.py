@@ -77,6 +77,10 @@ def test_series_without_a_baseline_keep_their_own_unit(regions):
     write_tsv(paths[0], read_tsv(paths[0]) - 800)
     with pytest.raises(InputError, match="all with their baseline, or all without"):
         run(settings(regions))
+    write_tsv(paths[0], read_tsv(paths[0]) + np.array([800, 0, 0, 0]))
+    with pytest.raises(InputError, match="has a baseline but .* has none"):
+        run(settings(regions))
+    write_tsv(paths[0], read_tsv(paths[0]) - np.array([800, 0, 0, 0]))
     for path in paths[1:]:
         write_tsv(path, read_tsv(path) - 800)
     run(config := settings(regions), "group")
@@ -105,6 +109,7 @@ def test_confounds_come_from_fmriprep_if_it_is_there(regions, rng):
     [
         ("n/a", "line 41: 010 is n/a, so the series has a gap"),
         ("empty row", "line 41: the row is empty"),
+        ("zeros", "line 41: every region is 0"),
         ("short", "has 110 rows but .* has 109 volumes"),
         ("no TR", "has no TR"),
         ("no header", "must name the regions"),
@@ -120,7 +125,9 @@ def test_a_bad_series_gets_one_message(regions, rng, fault, cause):
     elif fault == "two atlases":
         path.with_name(path.name.replace("seg-a", "seg-b")).write_text(path.read_text())
     else:
-        row = {"n/a": ["1\t1\tn/a\t1"], "empty row": ["\t\t\t"]}.get(fault, [])
+        row = {"n/a": ["1\t1\tn/a\t1"], "empty row": ["\t\t\t"], "zeros": ["0\t0\t0\t0"]}.get(
+            fault, []
+        )
         path.write_text("\n".join(lines[fault == "no header" : 40] + row + lines[41:]))
     with pytest.raises(InputError, match=cause) as caught:
         run(settings(regions, participants=["01"], fit={"method": "individual"}))

@@ -47,7 +47,9 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
-def read_table(path: Path, may_be_empty: bool = False) -> pd.DataFrame:
+def read_table(
+    path: Path, may_be_empty: bool = False, may_have_one_column: bool = False
+) -> pd.DataFrame:
     """Every cell as stripped text, or None for n/a. The index is the line number."""
     text = read_text(path)
     if text.count("\n") > MOST_ROWS:
@@ -66,7 +68,7 @@ def read_table(path: Path, may_be_empty: bool = False) -> pd.DataFrame:
         raise InputError(f"{path} has no rows below its header.")
     header, has_quotes = rows.pop(min(rows)), '"' in text
     width = max(index for index, name in enumerate(header) if name) + 1
-    if width == 1 and " " in header[0]:
+    if width == 1 and " " in header[0] and not may_have_one_column:
         raise InputError(f"{path}: the first line must name the columns, parted by tabs or commas.")
     for line, cells in rows.items():
         if has_quotes and any("\n" in cell and "\t" in cell for cell in cells):

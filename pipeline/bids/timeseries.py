@@ -1,6 +1,5 @@
 """Tables of region series, which stand in for a run's image."""
 
-import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,10 +35,12 @@ class RegionSeries(NamedTuple):
 
 
 def read_series(path: Path) -> RegionSeries:
-    cells = read_table(path)
+    cells = read_table(path, may_have_one_column=True)
     _require_every_volume(cells, path)
     columns, unused = {}, {}
     for name, column in cells.items():
+        if "," in (column.iloc[0] or ""):
+            raise InputError(f"{path}: {name} has decimal commas. Save it with decimal points.")
         values = numbers(column, path)
         if np.isnan(values).all():
             unused[name] = "n/a throughout"
@@ -47,27 +48,42 @@ def read_series(path: Path) -> RegionSeries:
             raise _gap(path, cells.index[np.isnan(values).argmax()], f"{name} is n/a")
         elif np.ptp(values) == 0:
             unused[name] = "flat"
-        elif np.ptp(np.diff(values)) < 0.05 * abs(np.diff(values).mean()):
+        elif (np.diff(values) > 0).all():
             unused[name] = "a count of time or volumes"
         else:
             columns[name] = values
     if not columns:
         raise InputError(f"{path} has no region whose series varies. Extract the series again.")
     table = pd.DataFrame(columns)
-    based = table.mean() > LEAST_BASELINE * table.std()
-    if based.mean() <= 0.5:
-        return RegionSeries(table - table.mean(), False, unused)
-    unused |= dict.fromkeys(table.columns[~based], "without the baseline that the others have")
-    table = table.loc[:, based]
-    return RegionSeries(100 * (table / table.mean() - 1), True, unused)
+    if _is_a_row_of(table):
+        raise InputError(f"{path}: the first line holds numbers. It must name the regions.")
+    zeros = (table == 0).all(axis=1).to_numpy()
+    based = table[~zeros].mean() > LEAST_BASELINE * table[~zeros].std()
+    if zeros.any() and (based.any() or len(based) > 2):
+        raise _gap(path, cells.index[zeros.argmax()], "every region is 0")
+    if based.all():
+        return RegionSeries(100 * (table / table.mean() - 1), True, unused)
+    if based.any():
+        raise InputError(
+            f"{path}: {based.idxmax()} has a baseline but {based.idxmin()} has none, so their "
+            "effects would have different units. Extract all regions alike, or remove that column."
+        )
+    return RegionSeries(table - table.mean(), False, unused)
+
+
+def _is_a_row_of(table: pd.DataFrame) -> bool:
+    """Whether the names are a first volume. Whole numbers may also be an atlas's labels."""
+    names = pd.to_numeric(table.columns, errors="coerce").to_numpy(float)
+    if np.isnan(names).any():
+        return False
+    is_like_the_data = (table % 1 == 0).all() & (np.abs(names - table.mean()) < 20 * table.std())
+    return bool((names % 1 != 0).any() or is_like_the_data.all())
 
 
 def _require_every_volume(cells: pd.DataFrame, path: Path) -> None:
     """A row that is lost moves every later one by a TR."""
     if len(cells) > MOST_VOLUMES:
         raise InputError(f"{path} is over the limit of {MOST_VOLUMES:,} volumes.")
-    if any(re.fullmatch(r"[-+]?\d*\.\d+([eE][-+]?\d+)?|-\d+", name) for name in cells):
-        raise InputError(f"{path}: the first line holds numbers. It must name the regions.")
     text = read_text(path)
     header = 1 + text.count("\n", 0, len(text) - len(text.lstrip()))
     expected = header + 1 + np.arange(len(cells))

@@ -100,7 +100,14 @@ def _check_across_participants(study: Study, entries: list[Entry]) -> None:
 
 
 def _check_regions(study: Study, regions: Collection[str]) -> None:
-    config = study.config
+    config, spellings = study.config, {name.casefold(): name for name in regions}
+    if twins := [
+        name for name in regions if config.timeseries_dir and spellings[name.casefold()] != name
+    ]:
+        raise InputError(
+            f"Some series have a region {twins[0]}, and others {spellings[twins[0].casefold()]}. "
+            "Spell it one way."
+        )
     for name, ppi in config.ppis.items():
         if unknown := [roi for roi in (ppi.seed, *ppi.targets) if roi not in regions]:
             raise InputError(

@@ -111,6 +111,8 @@ class FirstLevel:
         self._solve(run, series, designs, blind)
         courses = self._roi_courses(run, series)
         self.profiles.add(run, designs, courses, seed_courses)
+        stacked = np.reshape([*courses.values()], (-1, run.scan.n_volumes))
+        courses = dict(zip(courses, residuals(stacked.T, run.nuisance).T, strict=True))
         self._write_run(run, designs, courses | {f"seed_{k}": v for k, v in seed_courses.items()})
 
     def _solve(
@@ -152,13 +154,11 @@ class FirstLevel:
                 self.combined.add(found, rows, part if has_all else among_all[part])
 
     def _roi_courses(self, run: RunAnalyses, series: Series) -> Columns:
-        means = {
+        return {
             name: series.take(positions).mean(axis=1, dtype=float)
             for name, region in self.regions.items()
             if len(positions := self._enough_of(region, series.locations, series.usable))
         }
-        stacked = np.reshape([*means.values()], (-1, run.scan.n_volumes))
-        return dict(zip(means, residuals(stacked.T, run.nuisance).T, strict=True))
 
     def _enough_of(self, region: np.ndarray, among: np.ndarray, usable: np.ndarray) -> np.ndarray:
         """The positions of a region's locations with data; none if they are too few."""
@@ -212,6 +212,7 @@ class FirstLevel:
             pd.DataFrame(rows, columns=EFFECT_COLUMNS),
             "Effects in each ROI, runs combined",
             Units=unit,
+            PpiUnits=SLOPE,
             Maps=made,
             Notes=self.notes,
         )

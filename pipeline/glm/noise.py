@@ -11,10 +11,10 @@ import numpy as np
 from scipy.fft import dct
 
 MOST_BANDS = 10
-WIDEST_RANGE = 1e3
+WIDEST_RANGE = 30.0
 """Of the variances by which frequencies are weighted. Beyond it, the estimate would rest on
-frequencies where a slightly wrong response shape matters more than the noise."""
-STOP_BAND = 1e-3  # power of the fastest cosines against slow noise; unfiltered data have more
+frequencies where a slightly wrong response shape, or mild smoothing, matters more than the noise."""
+STOP_BAND = 3e-3  # power of the quietest cosines against slow noise; real noise has 0.015 or more
 PASS_BAND = 0.9  # share of a low-passed series' power that the cosines which are kept hold
 
 
@@ -70,6 +70,7 @@ def pass_band(coefficients: np.ndarray, residuals: Residuals) -> int | None:
     say = 1 / np.maximum(squares.sum(axis=0), 1e-300)
     power, fifth = squares @ say, max(len(squares) // 5, 1)
     slow_noise = np.quantile(residuals.squares[:fifth] @ say, 0.75)
-    if np.median(power[-fifth:]) >= STOP_BAND * slow_noise:
+    quietest = min(np.median(part) for part in np.array_split(power[fifth:], 4))
+    if quietest >= STOP_BAND * slow_noise:
         return None
     return int(np.searchsorted(np.cumsum(power), PASS_BAND * power.sum())) + 1

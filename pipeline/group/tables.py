@@ -67,7 +67,9 @@ def write_tables(study: Study, writer: Writer) -> None:
     values = outputs.stacked(map(study.path, paths), EFFECT_COLUMNS)
     unit = study.scans[0].unit if study.imaged else None
     about = "Each participant's ROI effects"
-    writer.table(outputs.group_table("participant_effects"), values, about, Units=unit)
+    writer.table(
+        outputs.group_table("participant_effects"), values, about, Units=unit, PpiUnits=SLOPE
+    )
 
     rois = list(study.geometry.regions(config.rois)) if study.imaged else []
     glm_tests = [
