@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.timing import JOB, SNAKEMAKE, measure, show
+from benchmarks.timing import SNAKEMAKE, measure, redo, show
 from pipeline.bids.images import Grid, nifti_writer, open_image
 from pipeline.config.load import load_config
 from pipeline.simulate.study import simulate_study
@@ -107,15 +107,9 @@ def compare(voxel: float, volumes: int, runs: int, peer: bool) -> dict:
         images = list(folder.glob("bids/**/*bold.nii.gz"))
         measure([*SNAKEMAKE, "--cores", 1, "regressors"], folder)
         ours = measure([*SNAKEMAKE, "--cores", 1, "first_level"], folder)
-        (settings,), (marker,) = (
-            folder.glob("results/.work/jobs/*.json"),
-            folder.glob("results/.work/jobs/fit_images/*.done"),
-        )
         jobs, inflations = [], []
         for _ in range(REPEATS):
-            for made in folder.glob("results/sub-01/func/*statmap.nii.gz"):
-                made.unlink()  # the job is timed as on its first run
-            jobs.append(measure([*JOB, settings, marker, 1]))
+            jobs.append(redo(folder / "results", "fit_images/sub-01"))
             inflations.append(measure([sys.executable, "-c", INFLATE, *images]))
         job, inflate = (sorted(costs)[REPEATS // 2] for costs in (jobs, inflations))
         row = {

@@ -5,24 +5,18 @@ python -m benchmarks.jobs [CASE or STUDY_FOLDER ...]
 A case is one of the simulated studies below; by default all are run. A folder holds a config.yaml.
 """
 
+import json
 import os
+import re
+import subprocess
 import sys
 import tempfile
-from collections import Counter
-from contextlib import chdir
 from pathlib import Path
 
 import pandas as pd
 
 from benchmarks.first_level import make_study
-from benchmarks.timing import JOB, measure, show
-from pipeline.config.load import load_config
-from pipeline.workflow import ledger
-from pipeline.workflow.demo import with_demo_data
-from pipeline.workflow.job import run_job
-from pipeline.workflow.plan import Job, Plan
-from pipeline.workflow.stages import STAGES
-from pipeline.workflow.start import prepare
+from benchmarks.timing import SNAKEMAKE, redo, show
 
 EVERYTHING = ["regressors", "compare", "export", "report"]
 ONE_GLM = {"glms": {"reliability": None, "difference": None}, "ppis": None}
@@ -37,40 +31,35 @@ CASES = {  # (mm, volumes, runs, participants), targets, settings
         ONE_GLM | {"fit": {"method": "hierarchical"}, "group": {"permutations": 200}},
     ),
 }
-MEASURED = 3  # jobs of a stage; the rest run in this process, for the stages that follow
+MEASURED = 3  # jobs of a stage
+REQUEST = re.compile(
+    r"log: (?P<results>.*)/logs/(?P<job>.*)\.log\n(?:.+\n)*?(?: +threads: (?P<threads>\d+)\n)?"
+    r" +resources: .*mem_mb=(?P<mb>\d+).*runtime=(?P<minutes>\d+)"
+)
 
 
 def stages(folder: Path, targets: list[str], settings: dict) -> list[dict]:
     """The most that any measured job of each stage took."""
-    with chdir(folder):
-        plan = Plan(with_demo_data(load_config([Path("config.yaml")], settings)))
-    rows, seen = [], Counter()
-    prepare(plan, 1)
-
-    def make(job: Job) -> None:
-        if ledger.is_done(marker := plan.marker(job)):
-            return
-        for need in job.needs:
-            make(need)
-        seen[job.stage] += 1
-        if seen[job.stage] > MEASURED:
-            return run_job(plan.config, Path(marker))
-        threads = min(STAGES[job.stage].threads, os.cpu_count() or 1)
-        cost = measure([*JOB, plan.config_file, marker, threads])
-        rows.append(
-            {
-                "stage": job.stage,
-                "cpu_s": cost.cpu,
-                "peak_mib": cost.peak_mib,
-                "memory/request": cost.peak_mib * 1.048576 / plan.memory_mb(job, threads),
-                "time/request": cost.wall / 60 / plan.minutes(job),
-            }
-        )
-
-    for job in (job for target in targets for job in plan.targets.get(target, [])):
-        make(job)
+    with tempfile.TemporaryDirectory() as name:
+        more = Path(name, "more.json")
+        more.write_text(json.dumps(settings | {"output_dir": f"{name}/results"}))
+        command = [*SNAKEMAKE, *targets, f"--cores={os.cpu_count()}", "--configfile", more]
+        printed = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
+        jobs = pd.DataFrame(found.groupdict("1") for found in REQUEST.finditer(printed.stderr))
+        jobs["stage"], rows = jobs["job"].str.partition("/")[0], []
+        for job in jobs.groupby("stage").head(MEASURED).itertuples():
+            cost = redo(Path(job.results), job.job, int(job.threads))
+            rows.append(
+                {
+                    "stage": job.stage,
+                    "cpu_s": cost.cpu,
+                    "peak_mib": cost.peak_mib,
+                    "memory/request": cost.peak_mib * 1.048576 / int(job.mb),
+                    "time/request": cost.wall / 60 / int(job.minutes),
+                }
+            )
     most = pd.DataFrame(rows).groupby("stage", sort=False).max()
-    return most.assign(jobs=pd.Series(seen)).reset_index().to_dict("records")
+    return most.assign(jobs=jobs["stage"].value_counts()).reset_index().to_dict("records")
 
 
 if __name__ == "__main__":

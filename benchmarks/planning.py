@@ -3,21 +3,32 @@
 python -m benchmarks.planning
 
 One participant is simulated and really analysed. The others are links to that one's inputs, and
-for the rerun their jobs are marked as done with that one's list of files.
+for the rerun their jobs are recorded as done, with links to that one's results.
 """
 
+import json
 import os
+import pickle
 import sys
 import tempfile
-from contextlib import chdir
 from pathlib import Path
 
 from benchmarks.timing import SNAKEMAKE, measure, show
 from pipeline.config.load import load_config
+from pipeline.files import outputs
+from pipeline.files.results import listed_files
 from pipeline.simulate.study import simulate_study
-from pipeline.workflow import ledger
-from pipeline.workflow.plan import Plan
+from pipeline.workflow import folder as output_folder
 
+REPEATS = 3  # of each side in turn; the medians are compared
+ORDERS_ONLY = """
+import os
+from snakemake.cli import main
+from pipeline.workflow.start import Run
+Run._check, start = lambda *_: None, Run.start
+Run.start = lambda *arguments: (start(*arguments), os._exit(0))
+main()
+"""
 N = 1000
 BARE = """
 rule all:
@@ -36,51 +47,61 @@ rule c:
 """
 
 
+def pretend_done(folder: Path, first: Path) -> None:
+    """Give every job of the study its record, and the files that it had in the `first` run."""
+    measure([sys.executable, "-c", ORDERS_ONLY, *SNAKEMAKE[3:], "--cores", 1], folder)
+    results = folder / "results"
+    for stage in ("signals", "fit_images", "export_participant", "*"):  # earlier jobs first
+        for path in (results / output_folder.ORDERS).glob(f"{stage}/*"):
+            job, order = f"{path.parent.name}/{path.name}", pickle.loads(path.read_bytes())
+            label = path.name if path.name.startswith("sub-") else "sub-01"
+            model = json.loads(
+                (first / outputs.RECORDS / f"{job}.json".replace(label, "sub-01")).read_text()
+            )
+            staging = results / output_folder.STAGING / order.token
+            for file in listed_files(model):
+                link = staging / file.replace("sub-01", label).replace("/01", f"/{label[4:]}")
+                link.parent.mkdir(parents=True, exist_ok=True)
+                os.link(first / file, link)
+            output_folder.publish(results, staging, job, order.record)
+            path.unlink()
+    measure([*SNAKEMAKE, "--cores", 1, "--touch"], folder)
+
+
 def main(folder: Path) -> None:
     sizes = {"participants": 1, "runs": 5, "trials": 20, "voxel_size": 6}
     simulate_study(load_config(overrides={"simulation": sizes}), folder / "bids")
     (folder / "config.yaml").write_text("bids_dir: bids\nfit: {method: individual}\n")
-    measure([*SNAKEMAKE, "--cores", 2, "first_level", "export"], folder)
-    records = {
-        path.parent.name: path.read_text()
-        for path in folder.glob("results/.work/jobs/*/01.*.files")
-    }
+    measure([*SNAKEMAKE, "--cores", 2], folder)
+    first = (folder / "results").rename(folder / "first")
+    jobs = len(list(first.glob(f"{outputs.RECORDS}/*/*"))) + 3 * (N - 1)
     for path in [p for p in (folder / "bids").rglob("sub-01*") if p.is_file()]:
         for number in range(2, N + 1):
             link = Path(str(path).replace("sub-01", f"sub-{number:02d}"))
             link.parent.mkdir(parents=True, exist_ok=True)
             os.link(path, link)
-    with chdir(folder):
-        plan = Plan(load_config([Path("config.yaml")]))
-    jobs = [job for job in plan.jobs.values() if "recover" not in job.stage]
     (bare := folder / "bare").mkdir()
-    (bare / "Snakefile").write_text(BARE.format(n=len(jobs) // 3))
+    (bare / "Snakefile").write_text(BARE.format(n=jobs // 3))
     theirs, rows = [sys.executable, "-m", "snakemake"], []
 
     def compare(name: str, *options: object) -> None:
-        one, other = measure([*SNAKEMAKE, *options], folder), measure([*theirs, *options], bare)
+        costs = [
+            (measure([*SNAKEMAKE, *options], folder).cpu, measure([*theirs, *options], bare).cpu)
+            for _ in range(REPEATS)
+        ]
+        ours, other = (sorted(side)[REPEATS // 2] for side in zip(*costs, strict=True))
         rows.append(
-            {
-                "case": name,
-                "jobs": len(jobs),
-                "ours_s": one.cpu,
-                "bare_s": other.cpu,
-                "ratio": one.cpu / other.cpu,
-            }
+            {"case": name, "jobs": jobs, "ours_s": ours, "bare_s": other, "ratio": ours / other}
         )
 
     compare("dry run", "--dry-run", "--cores", 8)
-    ledger.set_aside_outdated(plan.config, plan.current)
-    for job in jobs:
-        marker = Path(plan.marker(job))
-        ledger.write_atomically(marker.with_suffix(ledger.FILES), records.get(job.stage, "{}"))
-        marker.touch()
+    pretend_done(folder, first)
     for stage in "abc":
         (bare / stage).mkdir()
-        for number in range(len(jobs) // 3):
+        for number in range(jobs // 3):
             (bare / stage / str(number)).touch()
     compare("no-op rerun", "--cores", 8)
-    assert not Path(plan.tidy_marker).exists() and not (folder / "results" / "sub-02").exists()
+    assert not (folder / "results" / output_folder.OUTDATED).exists()
     show(rows)
 
 

@@ -1,6 +1,7 @@
 """Measuring a command's CPU time and memory."""
 
 import contextlib
+import json
 import os
 import resource
 import subprocess
@@ -13,8 +14,10 @@ from typing import NamedTuple
 import pandas as pd
 import psutil
 
+from pipeline.files import outputs
+from pipeline.files.results import listed_files
+
 SNAKEMAKE = [sys.executable, "-m", "snakemake", "-s", str(Path(__file__).parents[1] / "Snakefile")]
-JOB = [sys.executable, "-m", "pipeline.workflow.job"]
 
 
 class Cost(NamedTuple):
@@ -43,6 +46,16 @@ def measure(command: list, folder: Path | None = None, **environment: str) -> Co
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     return Cost(cpu, time.perf_counter() - started, peak / 2**20)
+
+
+def redo(results: Path, job: str, threads: int = 1) -> Cost:
+    """One job of the latest run, such as fit_images/sub-01, again and without Snakemake."""
+    path = results / outputs.RECORDS / f"{job}.json"
+    record = json.loads(path.read_bytes())
+    for file in listed_files(record):
+        (results / file).unlink()
+    arguments = [record["Function"], path, results / "logs" / f"{job}.log", threads]
+    return measure([sys.executable, "-Pm", "pipeline.workflow.job", *arguments])
 
 
 def show(rows: list[dict]) -> None:

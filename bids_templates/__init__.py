@@ -31,6 +31,14 @@ def analyses(name: str) -> Callable[..., Iterable[Any]]:
     return importlib.import_module(f"{__name__}.{name}.analyses").analyse
 
 
+def findings(name: str) -> list[str]:
+    """The names of all the behavioural analyses that a study of this template can have."""
+    return [
+        "choice_probability",
+        *getattr(importlib.import_module(f"{__name__}.{name}"), "FINDINGS", ()),
+    ]
+
+
 def log_importer(name: str) -> Callable[..., Iterable[Any]]:
     if not (ROOT / name / "logs.py").exists():
         raise InputError(f"The {name} template has no importer of logs.")

@@ -43,7 +43,7 @@ def load_events(config: Config) -> dict[str, History]:
     A history's ``runs`` each have a ``table``. Participants are excluded by name only.
     """
     dataset = Dataset(config)
-    return {label: load_history(dataset, label) for label in dataset.selected}
+    return {label: load_history(config, dataset.events(label)) for label in dataset.selected}
 
 
 def from_tables(

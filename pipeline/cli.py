@@ -35,19 +35,32 @@ def init(
     template: Template = None,
     task: Annotated[str | None, typer.Option(help="The task label, if there are several.")] = None,
     slurm: Annotated[bool, typer.Option("--slurm", help="Also write a profile for SLURM.")] = False,
+    renew: Annotated[
+        bool, typer.Option("--renew", help="Only replace an earlier release's Snakefile.")
+    ] = False,
 ) -> None:
     """Write a Snakefile and a config, filled in from what the dataset holds."""
-    from pipeline.workflow.init import init_study
+    from pipeline.workflow.init import init_study, renew_snakefile
 
-    print(init_study(study_dir, bids_dir, template, task, slurm))
+    if renew:
+        print(renew_snakefile(study_dir))
+    else:
+        print(init_study(study_dir, bids_dir, template, task, slurm))
 
 
 @app.command()
 def check(configfile: ConfigFile = None) -> None:
     """List the participants, runs and files of the study in this folder, and every problem."""
-    from pipeline.workflow.start import check_now
+    from pipeline.config.load import load_config, study_files
+    from pipeline.workflow.demo import with_demo_data
+    from pipeline.workflow.start import show_checks
+    from regressors.errors import InputError
 
-    check_now(configfile)
+    if not (files := study_files([configfile])):
+        raise InputError(
+            "There is no config.yaml here. Run `modelbold init`, or give --configfile."
+        )
+    show_checks(with_demo_data(load_config(files)))
 
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
@@ -124,6 +137,9 @@ def import_logs(
 
 
 def main() -> None:
+    from pipeline.workflow.job import ONE_THREAD
+
+    os.environ.update(ONE_THREAD)
     try:
         app(_one_option_for_each_label(sys.argv[1:]), prog_name="modelbold")
     except Exception:

@@ -1,15 +1,15 @@
 """How numerical loops are compiled, and where the machine code is kept."""
 
-import hashlib
 import inspect
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+
+from regressors.sources import source_digest
 
 _settings: Any = numba.config
 _njit: Any = numba.njit
@@ -32,7 +32,7 @@ def kernel(function: Function) -> Function:
     """
     previous = _settings.CACHE_DIR
     root = previous or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    digest = _source_digest(Path(inspect.getfile(function)).parent)
+    digest = source_digest([Path(inspect.getfile(function))])
     _settings.CACHE_DIR = folder = str(Path(root, "modelbold", digest))
     with suppress(OSError):
         os.makedirs(folder, exist_ok=True)
@@ -40,10 +40,3 @@ def kernel(function: Function) -> Function:
         return _njit(cache=os.access(folder, os.W_OK), error_model="numpy")(function)
     finally:
         _settings.CACHE_DIR = previous
-
-
-@cache
-def _source_digest(folder: Path) -> str:
-    here = Path(__file__)
-    files = sorted({*folder.glob("*.py"), *here.parent.glob("models/*.py"), here})
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]

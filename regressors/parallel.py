@@ -3,8 +3,10 @@
 import hashlib
 import math
 import multiprocessing
+import pkgutil
 import sys
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from typing import Any, TypeVar
@@ -12,10 +14,14 @@ from typing import Any, TypeVar
 import numpy as np
 from tqdm import tqdm
 
+from regressors.sources import PACKAGES
+
+tqdm.monitor_interval = 0  # or it starts a thread, after which no fork is safe
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Forked workers inherit their tasks, so compiled kernels and users' models are never pickled.
+# Forked workers inherit their tasks, so nothing but the results is pickled.
 _tasks: list[tuple[Callable[[Any], Any], Sequence[Any]]] = []
 
 
@@ -29,17 +35,37 @@ def parallel_map(
     function: Callable[[Item], Result], items: Sequence[Item], workers: int, label: str = ""
 ) -> list[Result]:
     """`function` of each item, in order. With a label, long work shows its progress."""
+    if min(workers, len(items)) < 2:
+        return list(progress(map(function, items), label, len(items)))
+    if not can_fork():
+        return list(progress(_fresh_processes(workers).map(function, items), label, len(items)))
     with ExitStack() as stack:
         _tasks.append((function, items))
         stack.callback(_tasks.pop)
-        results: Iterator[Result] = map(_run, range(len(items)))
-        if min(workers, len(items)) > 1:
-            pool = ProcessPoolExecutor(
-                min(workers, len(items)), multiprocessing.get_context("fork")
-            )
-            stack.callback(pool.shutdown, cancel_futures=True)
-            results = pool.map(_run, range(len(items)))
-        return list(progress(results, label, len(items)))
+        pool = ProcessPoolExecutor(min(workers, len(items)), multiprocessing.get_context("fork"))
+        stack.callback(pool.shutdown, cancel_futures=True)
+        return list(progress(pool.map(_run, range(len(items))), label, len(items)))
+
+
+def can_fork() -> bool:
+    """A fork costs no start-up, but may hang once there are threads, or Apple's Accelerate."""
+    return sys.platform == "linux" and threading.active_count() == 1
+
+
+def _fresh_processes(workers: int) -> Any:
+    """Workers that are started anew and kept for the next call. Their tasks are pickled."""
+    import loky
+    from numba.core.registry import CPUDispatcher
+
+    loky.backend.reduction.register(CPUDispatcher, _by_name)
+    return loky.get_reusable_executor(workers, timeout=300)
+
+
+def _by_name(kernel: Any) -> Any:
+    """Imported again, one of our kernels comes from the cache; pickled, it is compiled anew."""
+    if kernel.__module__.partition(".")[0] in PACKAGES:
+        return pkgutil.resolve_name, (f"{kernel.__module__}:{kernel.__qualname__}",)
+    return kernel.__reduce__()
 
 
 def share_out(workers: int, tasks: int, parts: int) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """What the tests share: the reference data, small datasets, and ways to run the pipeline."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,12 +11,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline.bids.outputs import read_output
-from pipeline.config.load import load_config
-from pipeline.workflow import ledger
-from pipeline.workflow.job import run_job
-from pipeline.workflow.plan import Plan
-from pipeline.workflow.start import prepare
+from pipeline.bids.scan import Dataset
+from pipeline.checks.study import check_study
+from pipeline.checks.summary import inventory_table
+from pipeline.config.load import load_config, replayable
+from pipeline.files.tables import read_output
+from regressors.errors import InputError
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
@@ -38,23 +39,28 @@ def configure(root, **settings):
     return load_config(overrides={"bids_dir": root, "output_dir": root.parent / "out", **settings})
 
 
+def checked(config):
+    """The inventory, if the checks pass."""
+    return inventory_table(check_study(Dataset(config)))
+
+
+def write_config(folder, **settings):
+    folder.mkdir(exist_ok=True)
+    (folder / "config.yaml").write_text(json.dumps(settings, default=str))
+    return folder
+
+
 def run(config, *targets):
-    """Run targets in this process, as Snakemake would. Returns the jobs that had to run."""
-    plan, done = Plan(config), []
-    for job in plan.jobs.values():
-        ledger.reopen_if_incomplete(config, plan.marker(job))
-    prepare(plan, 1)
+    """Have Snakemake make some targets. Its failure is raised with all that it printed."""
+    folder = write_config(config.output_dir.with_name("workdir"), **replayable(config))
+    if (result := snakemake(folder, *targets)).returncode:
+        raise (RuntimeError if "Traceback" in result.stdout else InputError)(result.stdout)
+    return result
 
-    def make(job):
-        for need in job.needs:
-            make(need)
-        if not ledger.is_done(plan.marker(job)):
-            run_job(config, Path(plan.marker(job)))
-            done.append((job.stage, job.name))
 
-    for job in (job for target in targets for job in plan.targets.get(target, [])):
-        make(job)
-    return done
+def jobs_of(result):
+    """The jobs that a call of Snakemake ran, or would run, as "stage/name"."""
+    return set(re.findall(r"^ +log: .*logs/(\w+/.+)\.log$", result.stdout, re.MULTILINE))
 
 
 def command(folder, module, *arguments, **options):
@@ -69,13 +75,30 @@ def command(folder, module, *arguments, **options):
     )
 
 
+def snakemake_call(folder, cores=2):
+    """With the folder's own Snakefile, or else the checkout's."""
+    own = (folder / "Snakefile").exists()
+    return ["-Pm", "snakemake", *["-s", str(ROOT / "Snakefile")] * (not own), f"--cores={cores}"]
+
+
 def snakemake(folder, *arguments, cores=2, **options):
-    start = ["-m", "snakemake", "--snakefile", str(ROOT / "Snakefile"), "--cores", str(cores)]
-    return command(folder, start, *arguments, **options)
+    return command(folder, snakemake_call(folder, cores), *arguments, **options)
+
+
+def succeeds(folder, *arguments, **options):
+    result = snakemake(folder, *arguments, **options)
+    assert result.returncode == 0, result.stdout
+    return result
 
 
 def modelbold(folder, *arguments):
     return command(folder, ["-c", "from pipeline.cli import main; main()"], *arguments)
+
+
+def example(page, language, index=0):
+    """A code block of the manual."""
+    text = (ROOT / "docs" / page).read_text()
+    return re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)[index]
 
 
 def table(config, name):

@@ -15,6 +15,7 @@ from helpers import (
     FIXED,
     SPACE,
     TINY,
+    checked,
     configure,
     contents,
     cue_events,
@@ -40,8 +41,12 @@ REAL = DATA / "fmriprep"
 
 
 def inventory(root, **settings):
-    run(config := configure(root, **{**TINY, **settings}))
-    return table(config, "inventory")
+    return checked(configure(root, **{**TINY, **settings}))
+
+
+def scan_of(root, entities, **settings):
+    config = configure(root, task=entities["task"], **settings)
+    return find_scan(config, Dataset(config).scans("01"), entities)
 
 
 def rename(folder, old, new, pattern="*"):
@@ -51,9 +56,10 @@ def rename(folder, old, new, pattern="*"):
 
 
 def order(root, **settings):
+    config = configure(root, **TINY, **settings)
     return [
         source.name.replace("sub-01_", "").replace("task-custom_", "")
-        for source in find_runs(Dataset(configure(root, **TINY, **settings)), "01")
+        for source in find_runs(config, Dataset(config).events("01"))
     ]
 
 
@@ -146,17 +152,17 @@ def lay_out(root, listing):
 def test_real_listings(root):
     lay_out(root, REAL / "v23.2.0_ds001607_minimal" / "sub-01_file_listing.txt")
     with pytest.raises(InputError, match="--level minimal"):
-        find_scan(Dataset(configure(root, task="learn")), {"sub": "01", "task": "learn"})
+        scan_of(root, {"sub": "01", "task": "learn"})
 
     lay_out(root, REAL / "v21.0.1_ds000001" / "sub-01_file_listing.txt")
     entities = {"sub": "01", "task": "balloonanalogrisktask", "run": "01"}
     for select, chosen in (({}, f"{SPACE}_res-2"), ({"space": "T1w"}, "space-T1w")):
         with pytest.raises(InputError, match=f"run-1_{chosen}_desc-preproc_bold.nii.gz is empty"):
-            find_scan(Dataset(configure(root, task=entities["task"], select=select)), entities)
+            scan_of(root, entities, select=select)
     for path in root.rglob("*preproc_bold.nii.gz"):
         path.unlink()
     with pytest.raises(InputError, match="only surface data"):
-        find_scan(Dataset(configure(root, task=entities["task"])), entities)
+        scan_of(root, entities)
 
 
 def test_several_resolutions_are_listed(root, rng):
@@ -286,7 +292,7 @@ def test_nobody_drops_out_silently(tiny, rng):
 def test_a_misnamed_events_file_is_not_passed_over(choices):
     rename(choices, "run-2_events.tsv", "run-2_events.csv", "sub-02*")
     with pytest.raises(InputError, match=r"run-2_events.csv looks like an events file"):
-        run(configure(choices))
+        checked(configure(choices))
 
 
 def test_exclusion_by_motion_and_by_missed_choices(lee):
@@ -315,14 +321,14 @@ def test_exclusion_by_motion_and_by_missed_choices(lee):
 
 def test_events_after_the_last_volume(root, rng):
     tiny_run(root, STEM, rng, n=70)
-    run(config := configure(root, **TINY))
+    run(config := configure(root, **TINY), "inventory")
     assert (
         "events after the last volume"
         in (config.output_dir / "group" / "inventory.json").read_text()
     )
     tiny_run(root, STEM, rng, cue_events(rng), n=30)
     with pytest.raises(InputError, match="most onsets"):
-        run(config)
+        checked(config)
 
 
 def test_a_linked_read_only_tree_is_read_and_never_written(tiny, tmp_path):
@@ -340,15 +346,15 @@ def test_analyses_that_the_model_cannot_serve_are_refused_first(lee):
     with pytest.raises(
         InputError, match=r"the PPI 'ppiIlpfcL' needs p_mb.*On offer: spe, q_mb, q_diff"
     ):
-        run(configure(lee, model="mb"))
+        checked(configure(lee, model="mb"))
     held = {"parameters": {"weight_specific": 0.5, "weight_flexible": 0.5}}
     with pytest.raises(InputError, match="the PPI 'ppiIlpfcL' needs p_mb"):
-        run(configure(lee, model="cue-weight", fit=held))
+        checked(configure(lee, model="cue-weight", fit=held))
     all_three = {
         "difference": {"conditions": {"choice": {"modulators": ["rel_mb", "rel_mf", "rel_diff"]}}}
     }
     with pytest.raises(InputError, match="rel_mb, rel_mf, rel_diff are linearly dependent"):
-        run(configure(lee, glms=all_three))
+        checked(configure(lee, glms=all_three))
 
 
 def test_times_that_contradict_the_labels(tiny, rng):

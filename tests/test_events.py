@@ -20,11 +20,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline import api
-from pipeline.bids import names, tables
+from pipeline.bids import tables
 from pipeline.bids.events import tidy_run
 from pipeline.bids.importing import import_dataset
 from pipeline.config.load import load_config, replayable
 from pipeline.config.reference import reference
+from pipeline.files import names
 from regressors.errors import InputError
 from regressors.history import History
 

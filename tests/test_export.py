@@ -196,7 +196,7 @@ def test_every_key_of_a_real_set_up_file_is_there(analysed):
         "0",
         "0",
         "12",
-        "6",
+        "6.0",
     )
     assert not {"inf", "nan", "None"} & set(ours.values())
 
@@ -270,14 +270,14 @@ def test_stats_models_are_valid_and_their_variables_exist(analysed):
         )
 
 
-def test_without_images_conditions_and_evs_are_written(choices, caplog):
-    run(config := configure(choices, fit=FIXED, participants=["01", "02"]), "export")
+def test_without_images_conditions_and_evs_are_written(choices):
+    result = run(config := configure(choices, fit=FIXED, participants=["01", "02"]), "export")
     kinds = {
         re.sub(r".*_", "", p.name) if p.suffix != ".txt" else "ev"
         for p in (config.output_dir / "export").rglob("*.*")
     }
     assert kinds == {"conditions.mat", "ev"}
-    assert caplog.text.count("skipped") == 1
+    assert result.stdout.count("skipped") == 1
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from helpers import (
     FIXED,
     TINY,
     add_scan,
+    checked,
     configure,
     cue_events,
     needs_data,
@@ -225,9 +226,9 @@ def test_rois_from_masks_and_atlases_on_other_grids(tiny, tmp_path):
         "m": (48, -12),
     }
     with pytest.raises(InputError, match="not binary"):
-        run(configure(tiny, **{**TINY, "rois": {"m": {"mask": tmp_path / "atlas.nii"}}}))
+        checked(configure(tiny, **{**TINY, "rois": {"m": {"mask": tmp_path / "atlas.nii"}}}))
     with pytest.raises(InputError, match="far has no voxel"):
-        run(configure(tiny, **{**TINY, "rois": {"far": {"center": [90, 0, 0]}}}))
+        checked(configure(tiny, **{**TINY, "rois": {"far": {"center": [90, 0, 0]}}}))
 
 
 @pytest.mark.parametrize("whose", ["participant", "others"])

@@ -7,11 +7,24 @@ import numba
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import DATA, FIXED, PARAMETERS, configure, needs_data, read_tsv, run, table, write_tsv
+from helpers import (
+    DATA,
+    FIXED,
+    PARAMETERS,
+    checked,
+    configure,
+    jobs_of,
+    needs_data,
+    read_tsv,
+    run,
+    table,
+    write_tsv,
+)
 from scipy.special import ndtr
 from scipy.stats import norm
 
 from pipeline import api
+from regressors import parallel
 from regressors.comparison import folds, held_out_likelihood, select_models
 from regressors.errors import InputError
 from regressors.fitting import hierarchical
@@ -229,7 +242,7 @@ def test_the_cohort_alone_decides_the_signals(choices):
     run(config := configure(choices, **simple), "regressors")
     everyone = table(config, "model_fits")
     config = configure(choices, participants=["02"], **simple)
-    assert run(config, "regressors") == [("gather_fits", "study")]
+    assert jobs_of(run(config, "regressors")) == {"gather_fits/study", "inventory/study"}
     assert table(config, "model_fits").iloc[0].equals(everyone.iloc[1])
 
     run(config := configure(choices, fit={"participants": ["01", "02"]}, **simple), "regressors")
@@ -251,7 +264,7 @@ def test_the_cohort_alone_decides_the_signals(choices):
 )
 def test_bad_fit_settings(choices, fit, message):
     with pytest.raises(InputError, match=message):
-        run(configure(choices, fit=fit))
+        checked(configure(choices, fit=fit))
 
 
 def test_comparison_and_recovery(choices):
@@ -305,3 +318,13 @@ def test_behavioural_analyses_of_real_choices(tmp_path):
     assert performance["optimal"]["sub-01"].isna().all()  # this participant had another map
     assert performance["optimal"]["sub-04", "specific, low"] > 0.9
     assert table(config, "behaviour_arbitration")["p_mb_explained_by_goal"].min() > 0.9
+
+
+@pytest.mark.parametrize("method", ["individual", "hierarchical"])
+def test_workers_that_cannot_be_forked_give_the_same_fits(choices, monkeypatch, method):
+    """As on a Mac."""
+    config = configure(choices, model="mb", fit={"method": method})
+    histories = api.load_events(config)
+    expected = api.fit(config, histories)
+    monkeypatch.setattr(parallel, "can_fork", lambda: False)
+    pd.testing.assert_frame_equal(api.fit(config, histories, workers=2), expected, check_exact=True)

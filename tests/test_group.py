@@ -4,7 +4,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import TINY, configure, needs_data, one, run, table, tiny_run, write_tsv
+from helpers import TINY, checked, configure, needs_data, one, run, table, tiny_run, write_tsv
 from scipy import ndimage, stats
 
 from benchmarks import calibration
@@ -167,14 +167,14 @@ def test_groups_and_covariates_from_the_participants_table(root, rng):
     assert 2 < table(config, "maps")["df"].item() <= 5
     write_tsv(root / "participants.tsv", people.assign(age=people["age"].mask(people.index == 3)))
     with pytest.raises(InputError, match="no age for sub-03"):
-        run(config)
+        checked(config)
 
 
-def test_too_few_participants_give_no_number(tiny, caplog):
-    run(config := configure(tiny, **TINY, participants=["01", "02"]), "report")
+def test_too_few_participants_give_no_number(tiny):
+    result = run(config := configure(tiny, **TINY, participants=["01", "02"]), "report")
     assert table(config, "roi_effects")[["mean", "t", "p"]].isna().all(axis=None)
     assert not list((config.output_dir / "group").rglob("*.nii.gz"))
-    assert "too few participants" in caplog.text
+    assert "too few participants" in result.stdout
     assert "too few participants" in (config.output_dir / "report.html").read_text()
 
 

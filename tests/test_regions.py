@@ -10,6 +10,7 @@ from helpers import (
     CUE,
     DATA,
     ROOT,
+    checked,
     configure,
     cue_events,
     cue_response,
@@ -76,10 +77,10 @@ def test_series_without_a_baseline_keep_their_own_unit(regions):
     paths = sorted(regions.glob("series/sub-*/func/*.tsv"))
     write_tsv(paths[0], read_tsv(paths[0]) - 800)
     with pytest.raises(InputError, match="all with their baseline, or all without"):
-        run(settings(regions))
+        checked(settings(regions))
     write_tsv(paths[0], read_tsv(paths[0]) + np.array([800, 0, 0, 0]))
-    with pytest.raises(InputError, match="has a baseline but .* has none"):
-        run(settings(regions))
+    with pytest.raises(InputError, match=r"has a baseline but .* has none"):
+        checked(settings(regions))
     write_tsv(paths[0], read_tsv(paths[0]) - np.array([800, 0, 0, 0]))
     for path in paths[1:]:
         write_tsv(path, read_tsv(path) - 800)
@@ -98,7 +99,7 @@ def add_confounds(root, rng, n=110):
 
 def test_confounds_come_from_fmriprep_if_it_is_there(regions, rng):
     with pytest.raises(InputError, match="Set `fmriprep_dir`"):
-        run(settings(regions, confounds={"presets": "compcor"}))
+        checked(settings(regions, confounds={"presets": "compcor"}))
     add_confounds(regions, rng)
     run(config := settings(regions, participants=["01"]), "first_level")
     assert {"trans_x", "csf"} <= set(read_tsv(one(config.output_dir, "*main_design.tsv")))
@@ -130,7 +131,7 @@ def test_a_bad_series_gets_one_message(regions, rng, fault, cause):
         )
         path.write_text("\n".join(lines[fault == "no header" : 40] + row + lines[41:]))
     with pytest.raises(InputError, match=cause) as caught:
-        run(settings(regions, participants=["01"], fit={"method": "individual"}))
+        checked(settings(regions, participants=["01"], fit={"method": "individual"}))
     assert str(caught.value).count(path.name) == 1
 
 
@@ -140,7 +141,7 @@ def test_spheres_do_not_apply_and_a_misspelt_region_is_refused(regions):
     with pytest.raises(InputError, match="each column is an ROI"):
         settings(regions, rois={"a": {"center": [0, 0, 0]}})
     with pytest.raises(InputError, match="Left-Putamen, which no series has"):
-        run(settings(regions, ppis={"link": {"seed": "Left-Putamen", "modulators": "value"}}))
+        checked(settings(regions, ppis={"link": {"seed": "Left-Putamen", "modulators": "value"}}))
 
 
 @needs_data

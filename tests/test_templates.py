@@ -1,7 +1,6 @@
 """The other tasks and models."""
 
 import json
-import re
 import shutil
 from dataclasses import replace
 
@@ -9,7 +8,18 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from helpers import DATA, ROOT, configure, needs_data, one, read_tsv, run, table, write_tsv
+from helpers import (
+    DATA,
+    checked,
+    configure,
+    example,
+    needs_data,
+    one,
+    read_tsv,
+    run,
+    table,
+    write_tsv,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -25,13 +35,6 @@ from regressors.foraging.agent import Agent, Constants
 from regressors.foraging.life import live, movement_kind
 from regressors.foraging.world import ACTIONS, Field, Layout
 from regressors.history import History, Run
-
-
-def example(page, language, index=0):
-    """A code block of the manual."""
-    return re.findall(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[
-        index
-    ]
 
 
 @pytest.mark.parametrize("template", [name for name in bids_templates.NAMES if name != "lee2014"])
@@ -125,7 +128,7 @@ def test_real_bandit_files_fit_with_config_alone(root):
     assert (scores["held_out_nll"] / scores["n_choices"] < np.log(3) - 0.1).all()
     del settings["events"]["first_onset"]
     with pytest.raises(InputError, match="seems to be a clock value"):
-        run(configure(root, **settings))
+        checked(configure(root, **settings))
 
 
 def test_bandit_equations():
@@ -284,7 +287,7 @@ def test_the_manuals_own_model_gets_everything(root, tmp_path, compiled):
 def test_a_broken_model_file_is_explained(choices, tmp_path):
     (tmp_path / "mine.py").write_text("import math\nmath.sqr(2)\n")
     with pytest.raises(InputError, match=r"mine.py, line 2: AttributeError"):
-        run(configure(choices, model=str(tmp_path / "mine.py")))
+        checked(configure(choices, model=str(tmp_path / "mine.py")))
 
 
 def test_the_manuals_notebook_example(capsys):

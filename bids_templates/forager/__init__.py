@@ -1,1 +1,3 @@
 """Foraging on a striped grid."""
+
+FINDINGS = ("paths", "movement")

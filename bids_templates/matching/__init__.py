@@ -1,1 +1,3 @@
 """Concurrent schedules of reinforcement."""
+
+FINDINGS = ("matching_law",)

@@ -2,14 +2,20 @@
 
 import logging
 
+import pandas as pd
+
 import bids_templates
 from pipeline.behaviour.models import configured_model
 from pipeline.behaviour.signals import fitted_values
-from pipeline.bids import outputs
-from pipeline.bids.outputs import Writer
-from pipeline.bids.runs import load_history
-from pipeline.report.plots import draw_finding, save
-from pipeline.study import Study
+from pipeline.bids.inputs import EventFiles
+from pipeline.bids.inventory import (
+    read_histories,
+)
+from pipeline.config.schema import Config
+from pipeline.files import outputs
+from pipeline.files.results import Results
+from pipeline.files.tables import Writer
+from pipeline.plots import draw_finding, save
 from regressors.errors import InputError
 from regressors.findings import REAL, SIMULATED, Session, choice_calibration
 from regressors.parallel import generator, progress
@@ -20,18 +26,20 @@ FEWEST_REPEATS, MOST_REPEATS = 1, 5
 INDEX = outputs.internal("findings.json")
 
 
-def analyse_behaviour(study: Study, writer: Writer) -> None:
-    config = study.config
+def analyse_behaviour(
+    writer: Writer, config: Config, people: list[EventFiles], fits: Results
+) -> None:
+    histories = read_histories(config, people)
     model, notes = configured_model(config, config.model), []
     real = [
-        Session(label, REAL, load_history(study.dataset, label), model, values)
-        for label, values in fitted_values(study, model).items()
+        Session(label, REAL, histories[label], model, values)
+        for label, values in fitted_values(fits, model).items()
     ]
     simulated = []
     # A lab's tables may lack what only these analyses need. The fits and signals stand without it.
     try:
         if model.chooses:
-            simulated = _simulate(study, real)
+            simulated = _simulate(config, real)
     except InputError as error:
         notes.append(f"The model's own choices were not simulated: {error}")
     findings = [choice_calibration(real + simulated)] if model.chooses else []
@@ -42,6 +50,10 @@ def analyse_behaviour(study: Study, writer: Writer) -> None:
     for note in notes:
         logging.getLogger("modelbold").warning("modelbold: %s", note)
 
+    # Each table is a declared output, so one that does not apply to this model is there, empty.
+    for name in set(bids_templates.findings(config.template)) - {f.name for f in findings}:
+        empty = pd.DataFrame(columns=["participant_id"])
+        writer.table(outputs.group_table(f"behaviour_{name}"), empty, "Does not apply here")
     index = []
     for finding in findings:
         name = f"behaviour_{finding.name}"
@@ -60,12 +72,12 @@ def analyse_behaviour(study: Study, writer: Writer) -> None:
     )
 
 
-def _simulate(study: Study, real: list[Session]) -> list[Session]:
-    task, sessions = bids_templates.task_module(study.config.template), []
+def _simulate(config: Config, real: list[Session]) -> list[Session]:
+    task, sessions = bids_templates.task_module(config.template), []
     n_trials = sum(int((session.history.events.step == 0).sum()) for session in real)
     repeats = min(max(SIMULATED_TRIALS // n_trials, FEWEST_REPEATS), MOST_REPEATS)
     for s in progress(real, "simulating choices"):
-        rng = generator(study.config.seed, "behaviour", s.label)
+        rng = generator(config.seed, "behaviour", s.label)
         for _ in range(repeats):
             played = play(s.model, s.values, s.history, task.world(s.history, rng), rng)
             sessions.append(Session(s.label, SIMULATED, played, s.model, s.values))

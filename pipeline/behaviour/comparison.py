@@ -1,44 +1,47 @@
 """Jobs that compare the configured models."""
 
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from pipeline.behaviour.models import fitter, model_labelled
-from pipeline.bids import outputs
-from pipeline.bids.outputs import Writer, read_output
-from pipeline.config.schema import model_label
-from pipeline.study import Study
+from pipeline.behaviour.models import configured_model, fitter
+from pipeline.bids.inputs import EventFiles
+from pipeline.bids.inventory import read_histories
+from pipeline.config.schema import Config, model_label
+from pipeline.files import outputs
+from pipeline.files.results import Results
+from pipeline.files.tables import Writer, read_output
 from regressors.comparison import held_out_likelihood, maximum_likelihood, select_models
 
+SCORES = outputs.internal("scores")
 
-def score_model(study: Study, writer: Writer, name: str) -> None:
-    model, histories = model_labelled(study.config, name), study.fitted_histories()
-    method = fitter(study.config, study.workers)
+
+def score_model(writer: Writer, config: Config, cohort: list[EventFiles], workers: int) -> None:
+    model, histories = configured_model(config, config.model), read_histories(config, cohort)
+    method, name = fitter(config, workers), model_label(config.model)
     table = maximum_likelihood(model, histories, method)
     table["held_out_nll"] = -held_out_likelihood(model, histories, method)
     table.insert(0, "model", name)
     table.insert(0, "participant_id", "sub-" + table.index)
-    writer.table(_part(name), table, name)
+    writer.table(SCORES / f"{name}.tsv", table, name)
 
 
-def compare_models(study: Study, writer: Writer) -> None:
-    parts = [read_output(study.path(_part(model_label(name)))) for name in study.config.models]
-    scores = pd.concat(parts)
+def compare_models(writer: Writer, config: Config, scores: Results) -> None:
+    parts = [read_output(path) for path in scores.within(SCORES) if path.suffix == ".tsv"]
+    each = pd.concat(parts)
     sums = dict.fromkeys(["n_choices", "neg_log_likelihood", "aic", "bic", "held_out_nll"], "sum")
-    table = scores.groupby("model", sort=False).agg(sums | {"n_parameters": "first"}).reset_index()
+    table = each.groupby("model", sort=False).agg(sums | {"n_parameters": "first"}).reset_index()
     selection = select_models(
         -pd.concat([part["held_out_nll"] for part in parts], axis=1).to_numpy()
     )
     for column in ("protected_exceedance", "exceedance", "expected_frequency"):
         table[column] = getattr(selection, column)
     about: dict[str, Any] = {
-        "HeldOutFitMethod": fitter(study.config).method,
+        "HeldOutFitMethod": fitter(config).method,
         "Participants": len(parts[0]),
     }
     writer.table(
-        outputs.group_table("model_scores"), scores, "Each participant under each model", **about
+        outputs.group_table("model_scores"), each, "Each participant under each model", **about
     )
     writer.table(
         outputs.group_table("model_comparison"),
@@ -47,7 +50,3 @@ def compare_models(study: Study, writer: Writer) -> None:
         OmnibusRisk=selection.omnibus_risk,
         **about,
     )
-
-
-def _part(name: str) -> Path:
-    return outputs.internal("scores", f"{name}.tsv")

@@ -13,6 +13,7 @@ from regressors.errors import InputError
 from regressors.fitting.fit import Fitter
 from regressors.model import Model
 from regressors.models import models_of
+from regressors.sources import user_folders
 
 
 def declared_model(config: Config, name: str) -> Model:
@@ -100,6 +101,9 @@ def _from_file(path: Path, modified: int) -> Model:
     spec = importlib.util.spec_from_file_location(f"modelbold_user_{path.stem}", path)
     assert spec
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.path += [folder for folder in user_folders(path) if folder not in sys.path]
+    # Python would trust the saved bytecode of a helper that is edited with its size and time kept.
+    was_set, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except Exception as error:
@@ -108,6 +112,8 @@ def _from_file(path: Path, modified: int) -> Model:
         ]
         place = f"{path}, line {lines[-1]}" if lines else path
         raise InputError(f"{place}: {type(error).__name__}: {error}") from error
+    finally:
+        sys.dont_write_bytecode = was_set
     if not isinstance(model := getattr(module, "MODEL", None), Model):
         raise InputError(f"{path} must define `MODEL = Model(...)`; see docs/own-model.md.")
     return replace(model, name=path.stem)

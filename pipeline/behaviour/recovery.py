@@ -9,10 +9,14 @@ from scipy.special import ndtr
 
 from bids_templates import task_module
 from pipeline.behaviour.models import configured_model, fitter, model_labelled
-from pipeline.bids import outputs
-from pipeline.bids.outputs import Writer, read_output
-from pipeline.config.schema import model_label
-from pipeline.study import Study
+from pipeline.bids.inputs import EventFiles
+from pipeline.bids.inventory import (
+    read_histories,
+)
+from pipeline.config.schema import Config, model_label
+from pipeline.files import outputs
+from pipeline.files.results import Results
+from pipeline.files.tables import Writer, read_output
 from regressors.comparison import maximum_likelihood
 from regressors.errors import InputError
 from regressors.fitting.likelihood import Likelihood
@@ -26,16 +30,18 @@ METHODS = ("hierarchical", "individual")
 FEWEST_DATA_SETS = 10
 
 
-def recover_model(study: Study, writer: Writer, name: str) -> None:
+def recover_model(
+    writer: Writer, config: Config, cohort: list[EventFiles], name: str, workers: int
+) -> None:
     """True parameters are drawn from this model's hierarchical fit to the real choices."""
-    config, task = study.config, task_module(study.config.template)
-    model, schedules = model_labelled(config, name), study.fitted_histories()
+    task = task_module(config.template)
+    model, schedules = model_labelled(config, name), read_histories(config, cohort)
     rivals = [configured_model(config, rival) for rival in config.models]
     if len(schedules) * config.recovery.repeats < FEWEST_DATA_SETS:
         raise InputError(
             f"Recovery needs {FEWEST_DATA_SETS} simulated data sets. Raise `recovery.repeats`."
         )
-    pooled = replace(fitter(config, study.workers), method="hierarchical")
+    pooled = replace(fitter(config, workers), method="hierarchical")
     prior = pooled.fit({x: Likelihood(model, h) for x, h in schedules.items()}).prior
     parts: dict[str, list[pd.DataFrame]] = {"winners": [], "parameters": [], "signals": []}
     for repeat in range(config.recovery.repeats):
@@ -71,11 +77,11 @@ def _compare(
     }
 
 
-def gather_recovery(study: Study, writer: Writer) -> None:
-    names = [model_label(name) for name in study.config.models]
-    model = configured_model(study.config, study.config.model)
+def gather_recovery(writer: Writer, config: Config, recovered: Results) -> None:
+    names = [model_label(name) for name in config.models]
+    model = configured_model(config, config.model)
     values, signals = (
-        read_output(study.path(_part(names[0], k))) for k in ("parameters", "signals")
+        read_output(recovered.path(_part(names[0], k))) for k in ("parameters", "signals")
     )
     rows = []
     for (name, method), part in values.groupby(["parameter", "method"], sort=False):
@@ -87,7 +93,7 @@ def gather_recovery(study: Study, writer: Writer) -> None:
         rows.append(
             (name, method, len(part), r, error.mean(), np.sqrt((error**2).mean()), identified)
         )
-    winners = pd.concat([read_output(study.path(_part(name, "winners"))) for name in names])
+    winners = pd.concat([read_output(recovered.path(_part(name, "winners"))) for name in names])
     confusion = pd.crosstab(winners["simulated"], winners["selected"], normalize="index")
     by_signal = signals.groupby(["signal", "method"], sort=False)["r"]
     tables = {

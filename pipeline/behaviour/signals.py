@@ -9,11 +9,17 @@ import pandas as pd
 
 import bids_templates
 from pipeline.behaviour.models import configured_model, fitter, given_values
-from pipeline.bids import outputs
-from pipeline.bids.outputs import Writer, read_output
-from pipeline.bids.runs import load_history
-from pipeline.bids.scan import Dataset
-from pipeline.study import Study
+from pipeline.bids.inputs import EventFiles
+from pipeline.bids.inventory import (
+    read_histories,
+    read_participant,
+    save_entry,
+    saved_entries,
+)
+from pipeline.config.schema import Config
+from pipeline.files import outputs
+from pipeline.files.results import Results
+from pipeline.files.tables import Writer, read_output
 from regressors.fitting.fit import CohortFit, Estimate
 from regressors.fitting.likelihood import Likelihood
 from regressors.history import History
@@ -23,12 +29,16 @@ from regressors.recovery import IDENTIFIED_R, signal_stability
 COHORT = outputs.internal("cohort.pickle")
 
 
-def fit_cohort(study: Study, writer: Writer) -> None:
+def fit_cohort(writer: Writer, config: Config, cohort: list[EventFiles], workers: int) -> None:
     """The hierarchical fit."""
-    model, fit = configured_model(study.config, study.config.model), None
-    if model.chooses and model.parameters:
-        likelihoods = {x: Likelihood(model, h) for x, h in study.fitted_histories().items()}
-        fit = fitter(study.config, study.workers).fit(likelihoods)
+    model, fit = configured_model(config, config.model), None
+    about = f"The group's median of each parameter of {model.name}"
+    if not (model.chooses and model.parameters):
+        empty = pd.DataFrame(columns=["parameter", "estimate"])
+        writer.table(outputs.group_table("group_parameters"), empty, about)
+    else:
+        likelihoods = {x: Likelihood(model, h) for x, h in read_histories(config, cohort).items()}
+        fit = fitter(config, workers).fit(likelihoods)
         assert fit.group
         table = _parameter_table(model, fit.group).assign(
             reliability=fit.reliability,
@@ -40,7 +50,7 @@ def fit_cohort(study: Study, writer: Writer) -> None:
         writer.table(
             outputs.group_table("group_parameters"),
             table,
-            f"The group's median of each parameter of {model.name}",
+            about,
             {"reliability": "Share of the variance between participants that their choices reveal"},
             Participants=list(likelihoods),
             Sweeps=fit.sweeps,
@@ -48,12 +58,13 @@ def fit_cohort(study: Study, writer: Writer) -> None:
     writer.path(COHORT).write_bytes(pickle.dumps(fit))
 
 
-def estimate(dataset: Dataset, label: str, history: History, cohort: CohortFit | None) -> Estimate:
+def estimate(
+    config: Config, events: EventFiles, history: History, cohort: CohortFit | None
+) -> Estimate:
     """The parameters that make a participant's signals."""
-    config = dataset.config
-    model = configured_model(config, config.model)
+    model, label = configured_model(config, config.model), events.label
     if config.fit.method == "fixed" or not model.chooses or not model.parameters:
-        return Estimate(model.vector(given_values(config, model, label, dataset.labels)))
+        return Estimate(model.vector(given_values(config, model, label, events.namesakes)))
     if cohort is None:
         return fitter(config).alone(Likelihood(model, history), label, with_draws=True)
     assert cohort.group and cohort.prior
@@ -64,14 +75,14 @@ def estimate(dataset: Dataset, label: str, history: History, cohort: CohortFit |
     return fitter(config).newcomer(Likelihood(model, history), label, cohort.prior)
 
 
-def write_signals(study: Study, writer: Writer, label: str) -> None:
-    config, entry = study.config, study.entry(label)
+def write_signals(writer: Writer, config: Config, events: EventFiles, cohort: Results) -> None:
+    (entry, history), label = read_participant(config, events), events.label
+    save_entry(writer, entry, "events")
     if entry.excluded:
         return
-    model, history = configured_model(config, config.model), load_history(study.dataset, label)
-    pooled = config.fit.method == "hierarchical"
-    cohort = pickle.loads(study.path(COHORT).read_bytes()) if pooled else None
-    fitted = estimate(study.dataset, label, history, cohort)
+    model = configured_model(config, config.model)
+    pooled = pickle.loads(cohort.path(COHORT).read_bytes()) if cohort.has(COHORT) else None
+    fitted = estimate(config, events, history, pooled)
     signals, _ = model.run(history, fitted.values)
     parameters = dict(zip(model.parameters, fitted.values.tolist(), strict=True)) | dict(model.held)
 
@@ -106,27 +117,26 @@ def write_signals(study: Study, writer: Writer, label: str) -> None:
         writer.table(_part(name, label), table, name)
 
 
-def gather_fits(study: Study, writer: Writer) -> None:
+def gather_fits(writer: Writer, config: Config, signals: Results) -> None:
     about = {
         "model_fits": "Each participant's parameters, as used for their signals",
         "parameter_intervals": "Each participant's free parameters, with intervals",
         "signal_stability": "Correlation of each signal with itself under plausible parameters",
     }
     columns = {"median_r": "Median over the draws", "low_r": "5th percentile over the draws"}
+    labels = [x for x, entry in saved_entries(signals, "events").items() if not entry.excluded]
     for name, description in about.items():
-        parts = [read_output(study.path(_part(name, label))) for label in study.participants]
-        method = study.config.fit.method
+        parts = [read_output(signals.path(_part(name, label))) for label in labels]
+        method = config.fit.method
         writer.table(
             outputs.group_table(name), pd.concat(parts), description, columns, FitMethod=method
         )
 
 
-def fitted_values(study: Study, model: Model) -> dict[str, np.ndarray]:
+def fitted_values(fits: Results, model: Model) -> dict[str, np.ndarray]:
     """Each participant's free parameters, from the finished fits."""
-    table = read_output(study.path(outputs.group_table("model_fits"))).set_index("participant_id")
-    return {
-        label: model.vector(table.loc[f"sub-{label}"].to_dict()) for label in study.participants
-    }
+    table = read_output(fits.path(outputs.group_table("model_fits"))).set_index("participant_id")
+    return {who.removeprefix("sub-"): model.vector(row.to_dict()) for who, row in table.iterrows()}
 
 
 def _part(name: str, label: str) -> Path:

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pipeline.bids.names import stem
 from pipeline.bids.tables import (
     bare_label,
     find_column,
@@ -19,6 +18,7 @@ from pipeline.bids.tables import (
     require_column,
 )
 from pipeline.config.schema import Events
+from pipeline.files.names import stem
 from regressors.errors import InputError
 
 MODELLED = ("state", "action", "reward", "goal", "response_time")

@@ -7,10 +7,10 @@ from typing import Any
 
 from pipeline.bids.confounds import needs_table
 from pipeline.bids.images import Grid, open_image
-from pipeline.bids.names import RUN_ENTITIES, applies_to, same_label, same_run, stem
-from pipeline.bids.scan import Dataset, File
+from pipeline.bids.inputs import File, ScanFiles
 from pipeline.bids.sidecars import metadata
 from pipeline.config.schema import Config
+from pipeline.files.names import RUN_ENTITIES, applies_to, same_label, same_run, stem
 from regressors.errors import InputError
 
 USUAL_SPACE = "MNI152NLin2009cAsym"
@@ -60,10 +60,9 @@ def is_selected(entities: dict[str, str], select: dict[str, list[str]]) -> bool:
     )
 
 
-def find_scan(dataset: Dataset, entities: dict[str, str]) -> Scan | None:
+def find_scan(config: Config, scans: ScanFiles, entities: dict[str, str]) -> Scan | None:
     """The run's scan, or None if fMRIPrep has nothing for it."""
-    listing, config = dataset.listing(entities["sub"]), dataset.config
-    files = [file for file in listing.derived if same_run(file.entities, entities)]
+    files = [file for file in scans.derived or [] if same_run(file.entities, entities)]
     if not files:
         return None
     bold = _choose_bold(files, config.select, entities)
@@ -86,8 +85,8 @@ def find_scan(dataset: Dataset, entities: dict[str, str]) -> Scan | None:
             f"{masks[0].path} has {mask_grid}, but its BOLD image has {grid}. Use the mask that "
             "fMRIPrep wrote with it."
         )
-    derived = metadata(listing.derived, bold.entities, "bold")
-    tr = repetition_time(metadata(listing.raw, bold.entities, "bold") | derived, bold.path)
+    derived = metadata(scans.derived or [], bold.entities, "bold")
+    tr = repetition_time(metadata(scans.sidecars, bold.entities, "bold") | derived, bold.path)
     _check_header(image, tr, bold.path)
     return Scan(
         bold.path,

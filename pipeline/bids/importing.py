@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 import bids_templates
-from pipeline.bids.names import stem
 from pipeline.config.load import given, load_config
+from pipeline.files.names import stem
 from regressors.errors import InputError
 
 

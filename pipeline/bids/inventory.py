@@ -1,7 +1,7 @@
 """Checking one participant's files, and recording what later jobs need to know of them."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -11,11 +11,15 @@ import numpy as np
 from pipeline.bids.bold import Scan, find_scan, is_selected
 from pipeline.bids.confounds import read_confounds
 from pipeline.bids.images import Grid
-from pipeline.bids.names import RUN_ENTITIES, stem
+from pipeline.bids.inputs import EventFiles, ScanFiles
 from pipeline.bids.order import Source
 from pipeline.bids.runs import find_runs, own_tables, read_source
-from pipeline.bids.scan import Dataset
 from pipeline.bids.timeseries import find_series
+from pipeline.config.schema import Config
+from pipeline.files import outputs
+from pipeline.files.names import RUN_ENTITIES, stem
+from pipeline.files.results import Results
+from pipeline.files.tables import Writer
 from regressors.errors import InputError
 from regressors.history import History, Run
 
@@ -78,52 +82,93 @@ def collecting(problems: list[str]) -> Iterator[None]:
         problems.append(str(error))
 
 
-def take_inventory(dataset: Dataset, label: str) -> tuple[Entry, History | None]:
+def take_inventory(
+    config: Config, files: EventFiles, scans: ScanFiles | None = None
+) -> tuple[Entry, History | None]:
     """A participant's entry, and their history if all their events could be read."""
-    entry, config = Entry(label), dataset.config
-    sources, runs = [], []
+    entry, sources, runs = Entry(files.label), [], {}
     with collecting(entry.behaviour_problems):
-        sources = find_runs(dataset, label)
+        sources = find_runs(config, files)
     for source in sources:
         item = RunEntry(source.entities, str(source.path) if source.path else None, source.training)
         entry.runs.append(item)
-        run = None
         with collecting(entry.behaviour_problems):
-            run = read_source(dataset, label, source)
+            run = read_source(config, files, source)
             events = History(config.paradigm, [run]).events
             item.n_choices = int(events.scored.sum())
             item.n_missed = int((events.is_choice & ~events.own).sum())
-            runs.append(run)
-        if dataset.imaging and not source.training:
-            with collecting(entry.imaging_problems):
-                _check_scan(dataset, item, run, entry.notes)
-    _check_choices(dataset, entry)
+            runs[item.name] = run
+    _check_choices(config, entry)
     if sources:
-        entry.notes += _oversights(dataset, label, sources, runs)
-    if dataset.imaging and entry.runs and not entry.imaging_problems:
+        entry.notes += _oversights(config, files, sources, list(runs.values()))
+    if scans:
+        _add_scans(config, scans, entry, runs)
+    return entry, None if entry.behaviour_problems else History(
+        config.paradigm, list(runs.values())
+    )
+
+
+def read_histories(config: Config, people: Iterable[EventFiles]) -> dict[str, History]:
+    """Of those whom no rule excludes."""
+    found = (read_participant(config, files) for files in people)
+    return {entry.label: history for entry, history in found if not entry.excluded}
+
+
+def read_participant(config: Config, files: EventFiles) -> tuple[Entry, History]:
+    entry, history = take_inventory(config, files)
+    if history is None:
+        raise InputError(entry.behaviour_problems[0])
+    return entry, history
+
+
+def with_scans(config: Config, scans: ScanFiles | None, entry: Entry) -> Entry:
+    """The entry of a participant's events, with each run paired with its BOLD data."""
+    if scans and not entry.excluded:
+        _add_scans(config, scans, entry, {})
+        if entry.imaging_problems:
+            raise InputError(entry.imaging_problems[0])
+    return entry
+
+
+def save_entry(writer: Writer, entry: Entry, kind: str) -> None:
+    """For later jobs. The kinds are "events" and, once they have been paired, "scans"."""
+    writer.text(outputs.internal(kind, f"{entry.label}.json"), entry.dumps())
+
+
+def saved_entries(results: Results, kind: str) -> dict[str, Entry]:
+    paths = results.within(outputs.internal(kind))
+    return {path.stem: Entry.loads(path.read_text("utf-8")) for path in paths}
+
+
+def _add_scans(config: Config, scans: ScanFiles, entry: Entry, runs: dict[str, Run]) -> None:
+    for item in entry.scored:
         with collecting(entry.imaging_problems):
-            _check_scans_agree(dataset, entry)
-    return entry, None if entry.behaviour_problems else History(config.paradigm, runs)
+            _check_scan(config, scans, item, runs.get(item.name), entry.notes)
+    if entry.runs and not entry.imaging_problems:
+        with collecting(entry.imaging_problems):
+            _check_scans_agree(config, scans, entry)
 
 
 def _oversights(
-    dataset: Dataset, label: str, sources: list[Source], runs: list[Run]
+    config: Config, files: EventFiles, sources: list[Source], runs: list[Run]
 ) -> Iterator[str]:
     """What is allowed, but may not be meant."""
-    read = {*(source.path for source in sources), dataset.behaviour_table(label)}
-    for path in (Path(file.path) for file in own_tables(dataset, label)):
+    read = {*(source.path for source in sources), files.behaviour_table}
+    for path in (Path(file.path) for file in own_tables(config, files)):
         if path not in read:
             yield f"{path.name} is not read: it is no run's events, and training is acq-training."
     numbers = {int(n) for source in sources if (n := source.entities.get("run", "")).isdigit()}
     if gaps := sorted(set(range(1, min(max(numbers, default=0), 100))) - numbers):
-        yield f"sub-{label} has no run {', '.join(map(str, gaps))}; learning carries over the gap."
+        yield (
+            f"sub-{files.label} has no run {', '.join(map(str, gaps))}; learning carries over "
+            "the gap."
+        )
     for run in runs:
         if "onset" in run.table and run.table.dropna(subset="onset").duplicated().any():
             yield f"{Path(run.name).name} has identical rows; each counts as an event."
 
 
-def _check_choices(dataset: Dataset, entry: Entry) -> None:
-    config = dataset.config
+def _check_choices(config: Config, entry: Entry) -> None:
     if entry.behaviour_problems or not config.paradigm.actions:
         return
     made, missed = (sum(getattr(run, n) for run in entry.scored) for n in ("n_choices", "n_missed"))
@@ -139,19 +184,20 @@ def _check_choices(dataset: Dataset, entry: Entry) -> None:
         entry.notes.append(f"sub-{entry.label} missed {share:.0%} of the choices.")
 
 
-def _check_scan(dataset: Dataset, item: RunEntry, run: Run | None, notes: list[str]) -> None:
-    config = dataset.config
-    item.left_out = dataset.imaging_exclusion(item.entities)
+def _check_scan(
+    config: Config, scans: ScanFiles, item: RunEntry, run: Run | None, notes: list[str]
+) -> None:
+    item.left_out = scans.exclusion(item.entities)
     if not is_selected(
         item.entities, {k: v for k, v in config.select.items() if k in RUN_ENTITIES}
     ):
         item.left_out = "not among the runs of `select`"
     if item.left_out:
         return
-    if dataset.timeseries:
-        scan, kind = find_series(dataset, item.entities, notes), "table of series"
+    if scans.series is not None:
+        scan, kind = find_series(config, scans, item.entities, notes), "table of series"
     else:
-        scan, kind = find_scan(dataset, item.entities), "preprocessed image"
+        scan, kind = find_scan(config, scans, item.entities), "preprocessed image"
     item.scan = scan
     if scan is None:
         item.left_out = f"no {kind}"
@@ -184,13 +230,11 @@ def _check_scan(dataset: Dataset, item: RunEntry, run: Run | None, notes: list[s
             notes.append(f"{item.name}: {late} events after the last volume are not modelled.")
 
 
-def _check_scans_agree(dataset: Dataset, entry: Entry) -> None:
-    if not entry.excluded and not any(
-        r.scan or dataset.imaging_exclusion(r.entities) for r in entry.scored
-    ):
+def _check_scans_agree(config: Config, scans: ScanFiles, entry: Entry) -> None:
+    if not entry.excluded and not any(r.scan or scans.exclusion(r.entities) for r in entry.scored):
         raise InputError(
-            f"{dataset.imaging} has no selected run of sub-{entry.label} for task-"
-            f"{dataset.config.task}. Preprocess them, or list sub-{entry.label} under "
+            f"{scans.root} has no selected run of sub-{entry.label} for task-"
+            f"{config.task}. Preprocess them, or list sub-{entry.label} under "
             "`exclude.imaging`."
         )
     require_alike([scan for _, scan in entry.imaged], same_grid=True)

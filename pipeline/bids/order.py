@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path, PureWindowsPath
 
-from pipeline.bids.names import RUN_ENTITIES, parse, same_run, stem
-from pipeline.bids.scan import File
+from pipeline.bids.inputs import File
 from pipeline.bids.tables import find_column, read_table, require_column
+from pipeline.files.names import RUN_ENTITIES, parse, same_run, stem
 from regressors.errors import InputError
 
 Order = dict[str, list[str]]

@@ -6,25 +6,28 @@ from pathlib import Path
 from bids_templates import task_module
 from pipeline.bids import behaviour_table
 from pipeline.bids.events import tidy_run
-from pipeline.bids.names import run_entities, same_run, stem
+from pipeline.bids.inputs import EventFiles, File
 from pipeline.bids.order import Source, in_order
-from pipeline.bids.scan import Dataset, File
 from pipeline.bids.sidecars import inherited, metadata
 from pipeline.bids.tables import read_table
+from pipeline.config.schema import Config
+from pipeline.files.names import run_entities, same_run, stem
 from regressors.errors import InputError
 from regressors.history import History, Run
 
 TRAINING = "training"
 
 
-def find_runs(dataset: Dataset, label: str) -> list[Source]:
+def find_runs(config: Config, files: EventFiles) -> list[Source]:
     """A participant's runs in the order in which they learnt from them, training included."""
-    config, tables = dataset.config, own_tables(dataset, label)
+    label, tables = files.label, own_tables(config, files)
     training = [f for f in tables if f.entities.get("acq", "").lower() == TRAINING]
     events = [f for f in tables if f.name.suffix == "events" and f not in training]
-    runs = _with_images(dataset, label, events)
-    if path := dataset.behaviour_table(label):
-        rows = behaviour_table.rows_of_participant(path, config.events, label, dataset.labels)
+    runs = _with_images(files, events)
+    if path := files.behaviour_table:
+        rows = behaviour_table.rows_of_participant(
+            path, config.events, files.label, files.namesakes
+        )
         base = {"sub": label, "task": config.task}
         runs = runs or [
             Source(run_entities(base | run), None)
@@ -34,72 +37,68 @@ def find_runs(dataset: Dataset, label: str) -> list[Source]:
     runs = runs or [_source(file) for file in tables if file not in training]
     if not runs:
         raise InputError(
-            f"{dataset.root / f'sub-{label}'} has no *_task-{config.task}_events.tsv. Set `task` "
+            f"{files.root / f'sub-{label}'} has no *_task-{config.task}_events.tsv. Set `task` "
             "if yours has another label, or list the participant under `exclude.participants`."
         )
     for index, run in enumerate(runs):
         if twins := [other for other in runs[:index] if same_run(other.entities, run.entities)]:
             raise InputError(f"{twins[0].path} and {run.path} are the same run. Remove one.")
     practice = [_source(file, training=True) for file in training]
-    return in_order(runs, practice, dataset.listing(label).raw, config.events.order)
+    return in_order(runs, practice, files.tables, config.events.order)
 
 
-def own_tables(dataset: Dataset, label: str) -> list[File]:
+def own_tables(config: Config, files: EventFiles) -> list[File]:
     """The task's events and beh files in the participant's folder."""
-    listing = dataset.listing(label)
-    if misnamed := [
-        path for path in listing.misnamed if Path(path) != dataset.behaviour_table(label)
-    ]:
+    label = files.label
+    if misnamed := [path for path in files.misnamed if Path(path) != files.behaviour_table]:
         raise InputError(
             f"{misnamed[0]} looks like an events file, but BIDS would name it "
-            f"sub-{label}_task-{dataset.config.task}[_run-N]_events.tsv, or for training "
+            f"sub-{label}_task-{config.task}[_run-N]_events.tsv, or for training "
             "…_acq-training_beh.tsv. Rename it, or move it away."
         )
-    own = [file for file in listing.raw if "sub" in file.entities and "task" in file.entities]
+    own = [file for file in files.tables if "sub" in file.entities and "task" in file.entities]
     if strays := [file for file in own if file.entities["sub"] != label]:
         raise InputError(f"{strays[0].path} lies in the folder of sub-{label}. Rename or move it.")
     return [file for file in own if file.is_a("beh", ".tsv") or file.is_a("events", ".tsv")]
 
 
-def read_source(dataset: Dataset, label: str, source: Source) -> Run:
-    config, tables = dataset.config, []
+def read_source(config: Config, files: EventFiles, source: Source) -> Run:
+    tables = []
     if source.path:
         tables.append((source.path, read_table(source.path)))
-    if (path := dataset.behaviour_table(label)) and not source.training:
-        rows = behaviour_table.rows_of_participant(path, config.events, label, dataset.labels)
+    if (path := files.behaviour_table) and not source.training:
+        rows = behaviour_table.rows_of_participant(
+            path, config.events, files.label, files.namesakes
+        )
         tables.append(
             (path, behaviour_table.rows_of_run(rows, source.entities, path, config.events))
         )
     (path, table), *joined = tables
     run = tidy_run(table, path, config.events, config.paradigm, source.training, *joined)
     suffix = "beh" if path.stem.endswith("_beh") else "events"
-    run = replace(run, metadata=metadata(dataset.listing(label).raw, source.entities, suffix))
+    run = replace(run, metadata=metadata(files.tables, source.entities, suffix))
     prepare = getattr(task_module(config.template), "prepare_run", None)
-    return prepare(run, dataset.root, config.paradigm) if prepare else run
+    return prepare(run, files.root, config.paradigm) if prepare else run
 
 
-def load_history(dataset: Dataset, label: str) -> History:
-    runs = [read_source(dataset, label, source) for source in find_runs(dataset, label)]
-    return History(dataset.config.paradigm, runs)
+def load_history(config: Config, files: EventFiles) -> History:
+    runs = [read_source(config, files, source) for source in find_runs(config, files)]
+    return History(config.paradigm, runs)
 
 
 def _source(file: File, training: bool = False) -> Source:
     return Source(run_entities(file.entities), Path(file.path), training)
 
 
-def _with_images(dataset: Dataset, label: str, events: list[File]) -> list[Source]:
+def _with_images(files: EventFiles, events: list[File]) -> list[Source]:
     """One run for each events file, and for each image whose events are inherited."""
-    raw = dataset.listing(label).raw
-    scans: list[dict[str, str]] = []
-    for file in (f for f in dataset.listing(label).scanned if "task" in f.entities):
-        if not any(same_run(file.entities, known) for known in scans):
-            scans.append(run_entities(file.entities))
+    raw, scans = files.tables, files.scanned
     runs, shared = [], set()
     for scan in scans:
         if any(same_run(file.entities, scan) for file in events):
             continue
         if not (general := inherited(raw, scan, "events", ".tsv")):
-            if scan.get("acq", "").lower() == TRAINING or dataset.imaging_exclusion(scan):
+            if scan.get("acq", "").lower() == TRAINING:
                 continue
             raise InputError(
                 f"{stem(scan)} was scanned but has no {stem(scan)}_events.tsv, so the learner "

@@ -3,38 +3,13 @@
 import os
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple
 
-from pipeline.bids.names import Name, applies_to, parse
+from pipeline.bids.inputs import EventFiles, File, ScanFiles, Variables
 from pipeline.config.schema import Config
+from pipeline.files.names import applies_to, parse, run_entities
 from regressors.errors import InputError
-
-
-class File(NamedTuple):
-    path: str
-    name: Name
-
-    @property
-    def entities(self) -> dict[str, str]:
-        return self.name.entities
-
-    def is_a(self, suffix: str, *extensions: str) -> bool:
-        return self.name.suffix == suffix and self.name.extension in extensions
-
-    @property
-    def is_bold(self) -> bool:
-        return self.is_a("bold", ".nii", ".nii.gz")
-
-    @property
-    def is_confounds(self) -> bool:
-        is_table = self.is_a("timeseries", ".tsv") or self.is_a("regressors", ".tsv")
-        return is_table and self.entities.get("desc") == "confounds"
-
-    @property
-    def is_series(self) -> bool:
-        return self.is_a("timeseries", ".tsv") and not self.is_confounds
 
 
 @dataclass(frozen=True)
@@ -71,6 +46,7 @@ class Dataset:
         task = re.escape(config.task)
         self._table = re.compile(rf"(?i)sub.*task-{task}[_-].*(events?|beh)\.(tsv|csv|txt|xlsx?)$")
         self._listings: dict[str, Listing] = {}
+        self.events, self.scans = cache(self._events), cache(self._scans)
 
     @cached_property
     def labels(self) -> list[str]:
@@ -106,6 +82,97 @@ class Dataset:
         cohort = self._subset(self.config.fit.participants, "fit.participants")
         return cohort if self.config.fit.method == "hierarchical" else self.selected
 
+    @cached_property
+    def imaged(self) -> list[str]:
+        """Those whose BOLD data a run reads. A seed at the others' peak needs everyone's."""
+        everyone = any(ppi.peak and ppi.peak.of == "others" for ppi in self.config.ppis.values())
+        return self.included if everyone else self.selected
+
+    @cached_property
+    def checked(self) -> list[str]:
+        """Those of whom a run reads anything."""
+        wanted = {*self.imaged, *self.fitted}
+        return [label for label in self.included if label in wanted]
+
+    @cached_property
+    def variables(self) -> Variables:
+        path = self.root / "participants.tsv"
+        return Variables(
+            path, {x: names for x in self.included if len(names := self._namesakes(x)) > 1}
+        )
+
+    def _events(self, label: str) -> EventFiles:
+        listing, pattern = self._listing_of_included(label), self.config.events.behaviour_table
+        tables = [file for file in listing.raw if file.name.suffix in ("events", "beh", "scans")]
+        events = [file.entities for file in tables if file.is_a("events", ".tsv")]
+        names = {_run_key(file.entities): file.entities for file in listing.scanned}
+        scanned = [run_entities(entities) for entities in names.values() if "task" in entities]
+        # Only where a run has no events file of its own do the images say which runs there were.
+        own = set(map(_run_key, events))
+        lacking = [run for run in scanned if _run_key(run) not in own]
+        rules = [rule for rule, _ in self._exclusions]
+        no_task = [
+            run
+            for run in lacking
+            if any(applies_to(rule, run) for rule in rules)
+            and not any(applies_to(general, run) for general in events)
+        ]
+        return EventFiles(
+            label,
+            self.root,
+            tables,
+            self.root / pattern.replace("{participant}", label) if pattern else None,
+            self._stimuli,
+            [run for run in scanned if run not in no_task] if lacking != no_task else [],
+            self._namesakes(label),
+            listing.misnamed,
+        )
+
+    def _scans(self, label: str) -> ScanFiles | None:
+        listing = self._listing_of_included(label)
+        if not self.imaging:
+            return None
+        derived = [
+            f
+            for f in listing.derived
+            if not self.timeseries or f.name.suffix in ("timeseries", "regressors")
+        ]
+        return ScanFiles(
+            label,
+            self.imaging,
+            [file for file in listing.raw if file.is_a("bold", ".json") and not self.timeseries],
+            derived if self.fmriprep else None,
+            [f for f in listing.series if f.name.suffix == "timeseries"]
+            if self.timeseries
+            else None,
+            [(rule, why) for rule, why in self._exclusions if rule["sub"] == label],
+        )
+
+    def _listing_of_included(self, label: str) -> Listing:
+        if label not in self._included:
+            raise InputError(f"sub-{label} is not in {self.root}, or is excluded.")
+        return self.listing(label)
+
+    @cached_property
+    def _included(self) -> set[str]:
+        return set(self.included)
+
+    @cached_property
+    def _stimuli(self) -> list[str]:
+        if not self.config.paradigm.options.get("images"):
+            return []
+        return [str(path) for path in sorted((self.root / "stimuli").rglob("*")) if path.is_file()]
+
+    def _namesakes(self, label: str) -> list[str]:
+        return self._by_spelling[label.lstrip("0").casefold()]
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for label in self.labels:
+            found.setdefault(label.lstrip("0").casefold(), []).append(label)
+        return found
+
     def listing(self, label: str) -> Listing:
         if label not in self._listings:
             misnamed: list[str] = []
@@ -114,14 +181,6 @@ class Dataset:
             series = self._top[2] + self._walk(self.timeseries, label, [])
             self._listings[label] = Listing(raw, derived, series, misnamed)
         return self._listings[label]
-
-    def behaviour_table(self, label: str) -> Path | None:
-        pattern = self.config.events.behaviour_table
-        return self.root / pattern.replace("{participant}", label) if pattern else None
-
-    def imaging_exclusion(self, entities: dict[str, str]) -> str | None:
-        """Why the config leaves a run out of imaging, if it does."""
-        return next((why for rule, why in self._exclusions if applies_to(rule, entities)), None)
 
     @cached_property
     def _exclusions(self) -> list[tuple[dict[str, str], str]]:
@@ -180,6 +239,12 @@ class Dataset:
             ):
                 misnamed.append(path)
         return files, folders
+
+
+def _run_key(entities: dict[str, str]) -> tuple[str, ...]:
+    """Equal for two files of the same run."""
+    own = run_entities(entities).items()
+    return tuple(f"{key}-{x.lstrip('0') if key == 'run' else x}" for key, x in own)
 
 
 def find_fmriprep(bids_dir: Path, configured: Path | None) -> Path | None:

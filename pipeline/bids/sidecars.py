@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from pipeline.bids.names import applies_to
-from pipeline.bids.scan import File
+from pipeline.bids.inputs import File
 from pipeline.bids.tables import read_json
+from pipeline.files.names import applies_to
 
 
 def inherited(

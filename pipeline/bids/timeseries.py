@@ -16,10 +16,11 @@ from pipeline.bids.bold import (
     timing_is_assumed,
 )
 from pipeline.bids.images import MOST_VOLUMES
-from pipeline.bids.names import run_entities, same_run, stem
-from pipeline.bids.scan import Dataset, File
+from pipeline.bids.inputs import File, ScanFiles
 from pipeline.bids.sidecars import metadata
 from pipeline.bids.tables import numbers, read_table, read_text
+from pipeline.config.schema import Config
+from pipeline.files.names import run_entities, same_run, stem
 from regressors.errors import InputError
 
 LEAST_BASELINE = 3  # a mean of this many standard deviations is a baseline; raw BOLD has 20 or more
@@ -99,26 +100,27 @@ def _gap(path: Path, line: int, what: str) -> InputError:
     )
 
 
-def find_series(dataset: Dataset, entities: dict[str, str], notes: list[str]) -> Scan | None:
+def find_series(
+    config: Config, scans: ScanFiles, entities: dict[str, str], notes: list[str]
+) -> Scan | None:
     """The run's table as a scan, or None if there is none."""
-    listing, config = dataset.listing(entities["sub"]), dataset.config
-    tables = [f for f in listing.series if f.is_series and same_run(f.entities, entities)]
+    tables = [f for f in scans.series or [] if f.is_series and same_run(f.entities, entities)]
     if not tables:
         return None
     file = _choose(tables, config.select, entities)
-    sidecar = metadata(listing.series, file.entities, "timeseries")
+    sidecar = metadata(scans.series or [], file.entities, "timeseries")
     if "RepetitionTime" not in sidecar:
         raise InputError(
             f"{file.path} has no TR: no sidecar gives its RepetitionTime. Write "
             '{"RepetitionTime": seconds, "StartTime": seconds} into '
-            f"{config.timeseries_dir}/task-{config.task}_timeseries.json."
+            f"{scans.root}/task-{config.task}_timeseries.json."
         )
     tr, series = repetition_time(sidecar, file.path), read_series(Path(file.path))
     notes += [f"Some series have a column {name} that is {why}; it is left out there."
               for name, why in series.unused.items()]  # fmt: skip
     confounds = None
-    if dataset.fmriprep:
-        confounds = find_confounds(listing.derived, run_entities(entities), config, file.path)
+    if scans.derived is not None:
+        confounds = find_confounds(scans.derived, run_entities(entities), config, file.path)
     return Scan(
         file.path,
         None,

@@ -6,8 +6,8 @@ from difflib import get_close_matches
 import pandas as pd
 
 from pipeline.behaviour.models import given_values
+from pipeline.bids.inputs import EventFiles, ScanFiles
 from pipeline.bids.inventory import Entry, collecting, take_inventory
-from pipeline.bids.scan import Dataset
 from pipeline.bids.tables import find_column, fold, folded
 from pipeline.config.schema import Config
 from pipeline.design.analyses import describe_analyses, with_images
@@ -16,17 +16,18 @@ from regressors.history import STATUS, History, Run
 from regressors.model import LOG_LIKELIHOOD, Model
 
 
-def check_participant(dataset: Dataset, label: str, models: list[Model]) -> Entry:
+def check_participant(
+    config: Config, models: list[Model], files: tuple[EventFiles, ScanFiles | None]
+) -> Entry:
     """The files; then a rehearsal of the models and designs at mid-range parameters."""
-    config = dataset.config
-    entry, history = take_inventory(dataset, label)
+    entry, history = take_inventory(config, *files)
     if history is None or entry.excluded or not models:
         return entry
     main, signals = models[0], None
     with collecting(entry.behaviour_problems):
         values = main.midpoint
         if config.fit.method == "fixed" or not main.chooses:
-            values = main.vector(given_values(config, main, label, dataset.labels))
+            values = main.vector(given_values(config, main, entry.label, files[0].namesakes))
         for rival in models[1:]:
             rival.check(history, rival.midpoint)
         signals = main.check(history, values)

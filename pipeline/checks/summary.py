@@ -1,14 +1,18 @@
 """The inventory and the exclusions, as tables."""
 
+import json
 import os
+from pathlib import Path
 
 import pandas as pd
 
-from pipeline.bids import outputs
-from pipeline.bids.inventory import Entry
-from pipeline.bids.outputs import Writer, read_output
+from pipeline.bids.inputs import ScanFiles
+from pipeline.bids.inventory import (
+    Entry,
+)
 from pipeline.config.schema import Config
-from pipeline.study import Study
+from pipeline.files import outputs
+from pipeline.files.tables import Writer
 
 COLUMNS = {
     "use": "training, behaviour (feeds the learner only) or imaging",
@@ -40,9 +44,8 @@ def inventory_table(entries: list[Entry]) -> pd.DataFrame:
     return pd.DataFrame(rows).astype({"n_volumes": "Int64"}) if rows else pd.DataFrame()
 
 
-def write_summary(study: Study, entries: list[Entry], writer: Writer) -> list[str]:
-    """Write both tables, and return what the user should know of."""
-    listed = study.config.exclude.participants
+def exclusions_table(config: Config, entries: list[Entry]) -> pd.DataFrame:
+    listed = config.exclude.participants
     rows = [(f"sub-{label}", None, "everything", reason) for label, reason in listed.items()]
     for entry in entries:
         if entry.excluded:
@@ -50,7 +53,11 @@ def write_summary(study: Study, entries: list[Entry], writer: Writer) -> list[st
         else:
             left_out = [run for run in entry.runs if run.left_out]
             rows += [(f"sub-{entry.label}", run.name, "imaging", run.left_out) for run in left_out]  # type: ignore[misc]
-    exclusions = pd.DataFrame(rows, columns=["participant_id", "run", "from", "reason"])
+    return pd.DataFrame(rows, columns=["participant_id", "run", "from", "reason"])
+
+
+def notes_on(entries: list[Entry], has_bold: bool) -> list[str]:
+    """What the user should know of."""
     notes = list(dict.fromkeys(note for entry in entries for note in entry.notes))
     notes += [
         f"sub-{entry.label} is excluded: {entry.excluded}." for entry in entries if entry.excluded
@@ -58,14 +65,21 @@ def write_summary(study: Study, entries: list[Entry], writer: Writer) -> list[st
     notes += [
         f"sub-{entry.label} has no run left for imaging."
         for entry in entries
-        if study.dataset.imaging and not entry.excluded and not entry.imaged
+        if has_bold and not entry.excluded and not entry.imaged
     ]
+    return notes
+
+
+def write_inventory(
+    writer: Writer, config: Config, checked: Path, scans: list[ScanFiles | None]
+) -> None:
+    entries = [Entry.loads(text) for _, text in json.loads(checked.read_bytes()).values()]
+    exclusions, notes = exclusions_table(config, entries), notes_on(entries, any(scans))
     writer.table(outputs.group_table("exclusions"), exclusions, "Who and what is left out", COLUMNS)
     table = inventory_table(entries)
     writer.table(
         outputs.group_table("inventory"), table, "Each run and its files", COLUMNS, Notes=notes
     )
-    return notes
 
 
 def printable(table: pd.DataFrame) -> str:
@@ -80,9 +94,11 @@ def printable(table: pd.DataFrame) -> str:
     return table.round(2).astype(object).fillna("").to_string(index=False)
 
 
-def show_inventory(config: Config) -> None:
-    print(printable(read_output(config.output_dir / outputs.group_table("inventory"))))
-    exclusions = read_output(config.output_dir / outputs.group_table("exclusions"))
+def show_inventory(config: Config, entries: list[Entry], has_bold: bool) -> None:
+    print(printable(inventory_table(entries)))
+    for note in notes_on(entries, has_bold):
+        print(f"Note: {note}")
+    exclusions = exclusions_table(config, entries)
     if len(exclusions):
         print(f"\nLeft out:\n{exclusions.fillna('').to_string(index=False)}")
     print("\nNo problem found.")

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from pipeline.bids.names import camel_case
 from pipeline.config.fields import Label, Listed, Name, Section, Selection
+from pipeline.files.names import camel_case
 
 
 class Condition(Section):

@@ -46,6 +46,11 @@ def read_yaml(path: Path) -> dict[str, Any]:
 def load_config(files: Sequence[Path] = (), overrides: Mapping[str, Any] | None = None) -> Config:
     """The template's config, then each file, then the overrides, with every path made absolute."""
     layers = [*(read_yaml(Path(file)) for file in files), dict(overrides or {})]
+    return from_layers(layers, [*map(str, files), *["--config"] * bool(overrides)])
+
+
+def from_layers(layers: list[dict[str, Any]], sources: Sequence[str]) -> Config:
+    """`sources` say where the layers came from, for a message."""
     user = _merged(layers)
     name = user.get("template", "lee2014")
     if name not in bids_templates.NAMES:
@@ -61,7 +66,7 @@ def load_config(files: Sequence[Path] = (), overrides: Mapping[str, Any] | None 
     try:
         config = Config.model_validate(_merged([DEFAULTS, template, *layers]))
     except ValidationError as error:
-        source = " or ".join([*map(str, files), *["--config"] * bool(overrides)]) or "the config"
+        source = " or ".join(dict.fromkeys(sources)) or "the config"
         problems = "\n".join(f"  {problem}" for problem in _explain(error))
         raise InputError(f"Mend these settings in {source}:\n{problems}") from error
     return _with_absolute_paths(config)
@@ -155,6 +160,11 @@ def _with_absolute_paths(config: Config) -> Config:
             if isinstance(value, Path):
                 setattr(section, key, absolute(value))
     config.model, config.compare = model(config.model), [model(name) for name in config.compare]
+    if config.fit.table and config.fit.table.is_relative_to(config.output_dir / "group"):
+        raise InputError(
+            f"`fit.table` is {config.fit.table}, which this run would replace. Copy it out of the "
+            "output folder."
+        )
     for dataset in filter(None, (config.bids_dir, config.fmriprep_dir, config.timeseries_dir)):
         derivatives = dataset / "derivatives"
         inside = config.output_dir.is_relative_to(dataset)

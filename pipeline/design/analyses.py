@@ -6,9 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from pipeline.bids import outputs
 from pipeline.bids.bold import Scan
-from pipeline.bids.inventory import Entry, RunEntry
+from pipeline.bids.inventory import (
+    Entry,
+    RunEntry,
+)
 from pipeline.bids.tables import read_table
 from pipeline.config.schema import Config
 from pipeline.design.conditions import RunEvents, RunModel, describe
@@ -21,6 +23,9 @@ from pipeline.design.matrix import (
     task_columns,
 )
 from pipeline.design.ppi import PpiModel, describe_ppi, ppi_columns
+from pipeline.files import outputs
+from pipeline.files.results import Results
+from pipeline.files.tables import without_guards
 from regressors.history import Run
 
 
@@ -94,13 +99,12 @@ def describe_analyses(config: Config, entry: Entry, tables: Sequence[Run]) -> li
     ]
 
 
-def load_analyses(config: Config, entry: Entry) -> list[RunAnalyses]:
+def load_analyses(config: Config, signals: Results, entry: Entry) -> list[RunAnalyses]:
     """From the signals that have been written."""
     paths = [
-        config.output_dir / outputs.run_file(r.entities, "signals", "events.tsv")
-        for r in entry.scored
+        signals.path(outputs.run_file(r.entities, "signals", "events.tsv")) for r in entry.scored
     ]
-    tables = [Run(str(path), outputs.without_guards(read_table(path))) for path in paths]
+    tables = [Run(str(path), without_guards(read_table(path))) for path in paths]
     return describe_analyses(config, entry, tables)
 
 

@@ -9,10 +9,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from pipeline.bids.names import camel_case
 from pipeline.bids.tables import find_column, fold, numbers, require_column, select_rows
 from pipeline.config import imaging
 from pipeline.design.rank import dependent_columns
+from pipeline.files.names import camel_case
 from regressors.errors import InputError
 from regressors.history import STATUS
 

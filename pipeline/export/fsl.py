@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.bids import outputs
 from pipeline.bids.images import open_image
-from pipeline.bids.names import camel_case
-from pipeline.bids.outputs import Writer
 from pipeline.export import fsf
 from pipeline.export.fsl_events import ev_rows
 from pipeline.export.scripts import render
 from pipeline.export.source import RunExport
+from pipeline.files import outputs
+from pipeline.files.names import camel_case
+from pipeline.files.tables import Writer
 
 PLAIN_PATH = re.compile(r"[A-Za-z0-9_./+-]+")
 WORK = Path("@WORK@")  # stands for a folder that the script makes

@@ -4,11 +4,16 @@ import os
 from pathlib import Path
 from typing import Any
 
+from pipeline.bids.inventory import (
+    read_participant,
+    with_scans,
+)
+from pipeline.bids.scan import Dataset
 from pipeline.config.load import load_config
 from pipeline.design.analyses import load_analyses
 from pipeline.design.matrix import confound_columns, frame_times, task_columns
 from pipeline.export.source import runs_to_export
-from pipeline.study import Study
+from pipeline.files.results import Results
 from regressors.errors import InputError
 
 
@@ -39,12 +44,18 @@ def subject_info(output_dir: str | Path, participant: str, analysis: str = "main
     from nipype.interfaces.base import Bunch
 
     config = load_config([Path(output_dir, "code", "config.yaml")], {"output_dir": output_dir})
-    study, label = Study(config), participant.removeprefix("sub-")
+    dataset, label = Dataset(config), participant.removeprefix("sub-")
     if analysis not in (*config.glms, *config.ppis):
         raise InputError(f"There is no analysis '{analysis}' in {output_dir}.")
-    known = label in study.imaged
-    bunches = []
-    for run in runs_to_export(load_analyses(config, study.entry(label)) if known else [], analysis):
+    entry = with_scans(
+        config, dataset.scans(label), read_participant(config, dataset.events(label))[0]
+    )
+    root, bunches = config.output_dir, []
+    own = Results(
+        root, (str(path.relative_to(root)) for path in root.glob(f"sub-{label}/**/*.tsv"))
+    )
+    known = entry.imaged and own.within(Path(f"sub-{label}"))
+    for run in runs_to_export(load_analyses(config, own, entry) if known else [], analysis, own):
         if run.scan:
             task = task_columns(run.model, frame_times(run.scan))
             columns = run.terms | task | confound_columns(run.scan, config)

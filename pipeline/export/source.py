@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.bids import outputs
 from pipeline.bids.bold import Scan
-from pipeline.bids.outputs import read_matrix
 from pipeline.design.analyses import RunAnalyses
 from pipeline.design.conditions import RunModel
 from pipeline.design.matrix import Columns, frame_times, task_columns
+from pipeline.files import outputs
+from pipeline.files.results import Results
+from pipeline.files.tables import read_matrix
 from regressors.errors import InputError
 
 
@@ -35,7 +36,7 @@ class RunExport:
         )
 
 
-def runs_to_export(runs: list[RunAnalyses], analysis: str) -> list[RunExport]:
+def runs_to_export(runs: list[RunAnalyses], analysis: str, images: Results) -> list[RunExport]:
     """Every run of a GLM, with or without an image; of a PPI, those that were fitted."""
     exports = []
     for run in runs:
@@ -45,10 +46,10 @@ def runs_to_export(runs: list[RunAnalyses], analysis: str) -> list[RunExport]:
                 run.design(analysis)  # refuses a singular one
             exports.append(RunExport(run, analysis, scan, {}))
             continue
-        path = run.config.output_dir / outputs.run_file(run.run.entities, analysis, "design.tsv")
-        if scan and path.exists():
+        path = outputs.run_file(run.run.entities, analysis, "design.tsv")
+        if scan and images.has(path):
             known = {*task_columns(run.model(analysis), frame_times(scan)), *run.nuisance}
-            terms = {k: v for k, v in read_matrix(path).items() if k not in known}
+            terms = {k: v for k, v in read_matrix(images.path(path)).items() if k not in known}
             exports.append(RunExport(run, analysis, scan, terms))
     return [export for export in exports if export.model.conditions]
 

@@ -7,16 +7,16 @@ import nibabel as nib
 import numpy as np
 from scipy.io import savemat
 
-from pipeline.bids import outputs
 from pipeline.bids.confounds import brings_own_drift
 from pipeline.bids.images import read_volume
-from pipeline.bids.outputs import Writer
 from pipeline.design import hrf
 from pipeline.design.conditions import Condition
 from pipeline.design.matrix import Columns, confound_columns, frame_times, task_columns
 from pipeline.design.ppi import SEED
 from pipeline.export.scripts import render
 from pipeline.export.source import RunExport
+from pipeline.files import outputs
+from pipeline.files.tables import Writer
 
 FMRI_T = 16  # microtime bins in a TR
 EARLIEST_BIN = -32  # SPM drops what comes before it

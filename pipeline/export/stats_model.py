@@ -6,14 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.bids import outputs
 from pipeline.bids.confounds import brings_own_drift
-from pipeline.bids.outputs import Writer
+from pipeline.bids.inputs import ScanFiles
+from pipeline.bids.inventory import (
+    saved_entries,
+    with_scans,
+)
 from pipeline.config.schema import Config
 from pipeline.design.analyses import RunAnalyses, load_analyses, with_images
 from pipeline.design.conditions import Contrasts
 from pipeline.design.matrix import confound_columns
-from pipeline.study import Study
+from pipeline.files import outputs
+from pipeline.files.results import Results
+from pipeline.files.tables import Writer
 
 IMPULSE = 0.1  # seconds: as a boxcar of unit area, it has one size in every tool
 
@@ -41,21 +46,27 @@ def write_events(writer: Writer, run: RunAnalyses) -> None:
         )
 
 
-def export_models(study: Study, writer: Writer) -> None:
+def export_models(
+    writer: Writer, config: Config, signals: Results, scans: list[ScanFiles | None]
+) -> None:
     """One model serves everyone; its contrasts are those that the first ten participants have."""
-    labels = (study.imaged or study.participants)[:10]
-    runs = [run for label in labels for run in load_analyses(study.config, study.entry(label))]
-    for name in study.config.glms if runs else []:
+    people = zip(saved_entries(signals, "events").values(), scans, strict=True)
+    entries = [with_scans(config, own, entry) for entry, own in people if not entry.excluded]
+    first = ([entry for entry in entries if entry.imaged] or entries)[:10]
+    runs = [run for entry in first for run in load_analyses(config, signals, entry)]
+    for name in config.glms if runs else []:
         contrasts = {
             key: weights for run in runs for key, weights in run.glms[name].contrasts.items()
         }
-        writer.json(outputs.stats_model(name), _model(study.config, name, contrasts, runs))
-    with_volumes = [] if study.config.timeseries_dir else study.imaged
-    if runs and (lacking := sorted(set(study.participants) - set(with_volumes))):
+        writer.json(outputs.stats_model(name), _model(config, name, contrasts, runs))
+    lacking = [e.label for e in entries if not any(scan.grid for _, scan in e.imaged)]
+    if runs and lacking:
         logging.getLogger("modelbold").warning(
             "modelbold: without images (%s), only conditions and EV files are exported, for "
             "sampling at mid-TR; batches, set-up files, confounds and PPIs are skipped.",
-            ", ".join(f"sub-{label}" for label in lacking) if with_volumes else "everyone",
+            ", ".join(f"sub-{label}" for label in lacking)
+            if len(lacking) < len(entries)
+            else "everyone",
         )
 
 

@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from pipeline.bids.bold import Scan
-from pipeline.bids.outputs import MapName, Writer
 from pipeline.config.imaging import Roi
+from pipeline.files.outputs import MapName
+from pipeline.files.results import Results
+from pipeline.files.tables import Writer
 
 Clusters = list[tuple[np.ndarray, np.ndarray, np.ndarray]]
 """For each sign: the positions beyond a threshold, their clusters, and each cluster's mass."""
@@ -88,7 +90,7 @@ class Geometry(ABC):
         """Save some statistics of one contrast. A `t` comes with its `df`."""
 
     @abstractmethod
-    def load(self, folder: Path, name: MapName, stat: str) -> np.ndarray:
+    def load(self, results: Results, name: MapName, stat: str) -> np.ndarray:
         """A saved statistic at all `size` locations; NaN where it has no value."""
 
 

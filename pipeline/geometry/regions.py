@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from pipeline.bids.bold import Scan
-from pipeline.bids.outputs import MapName, Writer, read_output
 from pipeline.bids.timeseries import read_series
 from pipeline.config.imaging import Roi
+from pipeline.files.outputs import MapName
+from pipeline.files.results import Results
+from pipeline.files.tables import Writer, read_output
 from pipeline.geometry.base import Geometry
 
 
@@ -59,6 +61,6 @@ class Regions(Geometry):
         table = self.places(locations).assign(**maps)
         writer.table(name.table(), table, "One contrast in each region", Units=unit)
 
-    def load(self, folder: Path, name: MapName, stat: str) -> np.ndarray:
-        saved = read_output(folder / name.table()).set_index("roi")[stat]
+    def load(self, results: Results, name: MapName, stat: str) -> np.ndarray:
+        saved = read_output(results.path(name.table())).set_index("roi")[stat]
         return saved.reindex(self.names).to_numpy(np.float32)

@@ -9,8 +9,10 @@ import pandas as pd
 
 from pipeline.bids.bold import Scan, is_standard
 from pipeline.bids.images import Grid, read_volume
-from pipeline.bids.outputs import MapName, Writer
 from pipeline.config.imaging import Roi
+from pipeline.files.outputs import MapName
+from pipeline.files.results import Results
+from pipeline.files.tables import Writer
 from pipeline.geometry.base import Geometry, Neighbours
 from pipeline.geometry.rois import region_voxels
 from pipeline.geometry.voxel_series import RunSeries, Store
@@ -67,5 +69,5 @@ class Volume(Geometry):
                     description=unit if stat == "effect" else "",
                 )
 
-    def load(self, folder: Path, name: MapName, stat: str) -> np.ndarray:
-        return read_volume(folder / name.image(self.space, stat))[0].ravel(order="F")
+    def load(self, results: Results, name: MapName, stat: str) -> np.ndarray:
+        return read_volume(results.path(name.image(self.space, stat)))[0].ravel(order="F")

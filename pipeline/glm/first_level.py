@@ -1,70 +1,91 @@
 """The first-level job: each run is read once, and every GLM and PPI is fitted from that read."""
 
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from pipeline.bids import outputs
 from pipeline.bids.bold import SLOPE
-from pipeline.bids.outputs import Writer, read_output
+from pipeline.bids.inputs import ScanFiles
+from pipeline.bids.inventory import (
+    Entry,
+    save_entry,
+    saved_entries,
+    with_scans,
+)
+from pipeline.config.schema import Config
 from pipeline.design.analyses import RunAnalyses, load_analyses, with_images
 from pipeline.design.matrix import Columns, Design, residuals
 from pipeline.design.ppi import seed_series
+from pipeline.files import outputs
+from pipeline.files.results import Results
+from pipeline.files.tables import Writer, stacked
 from pipeline.geometry.base import Series, positions_of
 from pipeline.geometry.kinds import geometry_of
 from pipeline.geometry.rois import sphere
 from pipeline.geometry.volume import Volume
 from pipeline.glm.noise import to_cosines
+from pipeline.glm.peaks import GROUP_PEAKS, seed_peaks
 from pipeline.glm.profiles import Profiles
+from pipeline.glm.saved import EFFECT_COLUMNS, PASSES, FirstLevels, profile_file
 from pipeline.glm.solver import FixedEffects, Solver
-from pipeline.study import Study
 from regressors.errors import InputError
 from regressors.parallel import progress
 
-PASSES = ("rois", "movedSeeds")
-"""The `desc` of the tables of the first read, and of the second that moved seeds need."""
-EFFECT_COLUMNS = ["participant_id", "analysis", "contrast", "roi", "effect", "coverage"]
 MOST_POOLED = 500  # locations, evenly spread, over which a run's noise spectrum is pooled
 
 
-def first_level(study: Study, writer: Writer, label: str) -> None:
-    if study.entry(label).imaged:
-        level = FirstLevel(study, writer, label, PASSES[0])
-        nowhere = np.empty(0, int)
+def first_level(writer: Writer, config: Config, signals: Results, scans: ScanFiles) -> None:
+    entry = with_scans(config, scans, saved_entries(signals, "events")[scans.label])
+    save_entry(writer, entry, "scans")
+    if entry.imaged:
+        level, nowhere = FirstLevel(writer, config, signals, entry, PASSES[0]), np.empty(0, int)
         seeds = {
             name: level.regions.get(ppi.seed, nowhere)
-            for name, ppi in study.config.ppis.items()
+            for name, ppi in config.ppis.items()
             if not ppi.peak
         }
-        level.fit(list(study.config.glms), seeds)
+        level.fit(list(config.glms), seeds)
         if isinstance(volume := level.geometry, Volume):
-            mask = writer.path(outputs.participant_mask(label, study.config.task, volume.space))
+            mask = writer.path(outputs.participant_mask(entry.label, config.task, volume.space))
             volume.grid.write(mask, level.locations, level.usable.astype(np.uint8))
 
 
-def moved_seeds(study: Study, writer: Writer, label: str) -> None:
-    """The PPIs whose seeds were chosen from the first level's results."""
-    if study.entry(label).imaged:
-        level = FirstLevel(study, writer, label, PASSES[1])
-        peaks = read_output(study.path(outputs.group_table("seed_peaks"))).dropna(subset="x")
-        seeds = {}
-        for row in peaks[peaks["participant_id"] == f"sub-{label}"].itertuples():
-            peak = study.config.ppis[row.analysis].peak
+def moved_seeds(
+    writer: Writer,
+    config: Config,
+    signals: Results,
+    scans: ScanFiles,
+    images: Results,
+    peaks: Results,
+) -> None:
+    """The PPIs whose seeds are chosen from the first level's results."""
+    entry = with_scans(config, scans, saved_entries(signals, "events")[scans.label])
+    if entry.imaged:
+        level, seeds = FirstLevel(writer, config, signals, entry, PASSES[1]), {}
+        rows = seed_peaks(config, FirstLevels(images, config.task), "participant").to_dict(
+            "records"
+        )
+        rows += stacked(peaks.existing([GROUP_PEAKS]), []).to_dict("records")
+        level.peaks = [row for row in rows if row["participant_id"] == f"sub-{entry.label}"]
+        for row in (row for row in level.peaks if not np.isnan(row["x"])):
+            peak, centre = config.ppis[row["analysis"]].peak, (row["x"], row["y"], row["z"])
             assert peak and isinstance(level.geometry, Volume)
-            seeds[row.analysis] = sphere(level.geometry.grid, (row.x, row.y, row.z), peak.radius)
+            seeds[row["analysis"]] = sphere(level.geometry.grid, centre, peak.radius)
         level.fit([], seeds)
 
 
 class FirstLevel:
     """One pass over a participant's runs. Each location draws on the runs that have it."""
 
-    def __init__(self, study: Study, writer: Writer, label: str, name: str) -> None:
-        self.config, self.writer, self.label, self.name = study.config, writer, label, name
-        self.runs = with_images(load_analyses(study.config, study.entry(label)))
+    def __init__(
+        self, writer: Writer, config: Config, signals: Results, entry: Entry, name: str
+    ) -> None:
+        self.config, self.writer, self.label, self.name = config, writer, entry.label, name
+        self.runs = with_images(load_analyses(config, signals, entry))
+        self.peaks: list[dict] = []
         self.geometry = geometry_of([run.scan for run in self.runs])
-        self.regions = self.geometry.regions(study.config.rois)
+        self.regions = self.geometry.regions(config.rois)
         anywhere = np.zeros(self.geometry.size, bool)
         for run in self.runs:
             anywhere[self.geometry.covered(run.scan)] = True
@@ -111,8 +132,8 @@ class FirstLevel:
         self._solve(run, series, designs, blind)
         courses = self._roi_courses(run, series)
         self.profiles.add(run, designs, courses, seed_courses)
-        stacked = np.reshape([*courses.values()], (-1, run.scan.n_volumes))
-        courses = dict(zip(courses, residuals(stacked.T, run.nuisance).T, strict=True))
+        columns = np.reshape([*courses.values()], (-1, run.scan.n_volumes))
+        courses = dict(zip(courses, residuals(columns.T, run.nuisance).T, strict=True))
         self._write_run(run, designs, courses | {f"seed_{k}": v for k, v in seed_courses.items()})
 
     def _solve(
@@ -216,8 +237,5 @@ class FirstLevel:
             Maps=made,
             Notes=self.notes,
         )
-        self.writer.json(profile_file(self.label, self.name), self.profiles.rows(self.config))
-
-
-def profile_file(label: str, name: str) -> Path:
-    return outputs.internal("profiles", f"{label}_{name}.json")
+        profiles = self.profiles.rows(self.config) | {"seed_peaks": self.peaks}
+        self.writer.json(profile_file(self.label, self.name), profiles)

@@ -13,7 +13,7 @@ from scipy.fft import dct
 MOST_BANDS = 10
 WIDEST_RANGE = 30.0
 """Of the variances by which frequencies are weighted. Beyond it, the estimate would rest on
-frequencies where a slightly wrong response shape, or mild smoothing, matters more than the noise."""
+frequencies where a slightly wrong response shape or mild smoothing outweighs the noise."""
 STOP_BAND = 3e-3  # power of the quietest cosines against slow noise; real noise has 0.015 or more
 PASS_BAND = 0.9  # share of a low-passed series' power that the cosines which are kept hold
 

@@ -3,32 +3,43 @@
 import numpy as np
 import pandas as pd
 
-from pipeline.bids import outputs
-from pipeline.bids.outputs import Writer
+from pipeline.config.schema import Config
+from pipeline.files import outputs
+from pipeline.files.results import Results
+from pipeline.files.tables import Writer
 from pipeline.geometry.kinds import geometry_of
-from pipeline.study import Study
+from pipeline.glm.saved import FirstLevels
 from regressors.errors import InputError
 
 FEWEST_OTHERS = 3
+GROUP_PEAKS = outputs.internal("group_peaks.tsv")
+PEAK_COLUMNS = ["participant_id", "analysis", "x", "y", "z", "t"]
 
 
-def find_peaks(study: Study, writer: Writer) -> None:
-    config, rows = study.config, []
+def find_peaks(writer: Writer, config: Config, images: Results) -> None:
+    """The peaks of the group without each participant."""
+    table = seed_peaks(config, FirstLevels(images, config.task), "others")
+    writer.table(GROUP_PEAKS, table, "The centre of each moved seed")
+
+
+def seed_peaks(config: Config, levels: FirstLevels, whose: str) -> pd.DataFrame:
+    """For the PPIs whose `peak.of` is `whose`."""
+    rows, own = [], whose == "participant"
     for name, ppi in config.ppis.items():
-        if not ppi.peak:
+        if not ppi.peak or ppi.peak.of != whose:
             continue
-        own, maps, places = ppi.peak.of == "participant", {}, {}
-        for label in study.imaged:
-            file = outputs.participant_maps(label, config.task, ppi.glm, ppi.peak.contrast)
-            geometry = geometry_of([scan for _, scan in study.entry(label).imaged])
-            if study.path(file.image(study.scans[0].space, "t")).exists():
+        maps, places = {}, {}
+        for label, entry in levels.entries.items():
+            if [ppi.glm, ppi.peak.contrast] in levels.listed(label, "Maps"):
+                geometry = geometry_of([scan for _, scan in entry.imaged])
                 region = geometry.regions({ppi.seed: config.rois[ppi.seed]})[ppi.seed]
-                values = geometry.load(config.output_dir, file, "t" if own else "effect")
+                file = outputs.participant_maps(label, config.task, ppi.glm, ppi.peak.contrast)
+                values = geometry.load(levels.results, file, "t" if own else "effect")
                 maps[label], places[label] = values[region], geometry.places(region).to_numpy()
-        if len(maps) < (1 if own else FEWEST_OTHERS + 1):
+        if not own and len(maps) <= FEWEST_OTHERS:
             raise InputError(
                 f"`ppis.{name}.peak` needs the contrast {ppi.peak.contrast} of '{ppi.glm}' in "
-                f"{1 if own else FEWEST_OTHERS + 1} or more participants; {len(maps)} have it."
+                f"{FEWEST_OTHERS + 1} or more participants; {len(maps)} have it."
             )
         for label, values in maps.items():
             t = values if own else _t_of_others(maps, label)
@@ -39,8 +50,7 @@ def find_peaks(study: Study, writer: Writer) -> None:
                 else (np.nan,) * 4
             )
             rows.append((f"sub-{label}", name, *peak))
-    table = pd.DataFrame(rows, columns=["participant_id", "analysis", "x", "y", "z", "t"])
-    writer.table(outputs.group_table("seed_peaks"), table, "The centre of each moved seed")
+    return pd.DataFrame(rows, columns=PEAK_COLUMNS)
 
 
 def _t_of_others(maps: dict[str, np.ndarray], label: str) -> np.ndarray:

@@ -5,48 +5,52 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from pipeline.bids import outputs
-from pipeline.bids.outputs import read_output
+from pipeline.bids.inputs import Variables
 from pipeline.bids.tables import find_column, folded, numbers, participant_rows, read_table
+from pipeline.config.schema import Config
+from pipeline.files import outputs
+from pipeline.files.results import Results
+from pipeline.files.tables import read_output
 from pipeline.group.model import MEAN, GroupModel
-from pipeline.study import Study
 from regressors.errors import InputError
 from regressors.model import Model
 
 
-def group_model(study: Study, name: str, fits: pd.DataFrame | None = None) -> GroupModel:
-    """A configured design for the imaged participants."""
-    design = study.config.group.designs[name]
-    if fits is None:
-        fits = read_output(study.path(outputs.group_table("model_fits")))
-    fits = fits.set_index("participant_id").loc[[f"sub-{label}" for label in study.imaged]]
+def read_fits(fits: Results, labels: list[str]) -> pd.DataFrame:
+    """These participants' rows of the finished fits, by label."""
+    table = read_output(fits.path(outputs.group_table("model_fits"))).set_index("participant_id")
+    return table.loc[[f"sub-{label}" for label in labels]].set_axis(labels)
+
+
+def group_model(config: Config, name: str, people: Variables, fits: pd.DataFrame) -> GroupModel:
+    """A configured design for the participants in `fits`."""
+    design = config.group.designs[name]
     columns, meaning = {}, "mean"
     if design.test:
-        columns = _variable(study, design.test, fits)
+        columns = _variable(config, people, design.test, fits)
         if len(columns) != 1:
             raise InputError(
                 f"`group.designs.{name}.test`: {design.test} has {len(columns) + 1} groups among "
                 "the participants. It must be a number, or have exactly two values."
             )
         meaning = next(iter(columns)) if design.test not in columns else f"slope on {design.test}"
-    columns[MEAN] = np.ones(len(study.imaged))
+    columns[MEAN] = np.ones(len(fits))
     for covariate in design.covariates:
-        columns |= _variable(study, covariate, fits)
+        columns |= _variable(config, people, covariate, fits)
     return GroupModel(columns, meaning)
 
 
-def check_designs(study: Study, model: Model) -> None:
+def check_designs(config: Config, people: Variables, labels: list[str], model: Model) -> None:
     """Refuse a missing or incomplete variable, with stand-ins for parameters not yet fitted."""
-    if study.imaged:
-        ids = [f"sub-{label}" for label in study.imaged]
-        fits = pd.DataFrame({"participant_id": ids, **dict.fromkeys(model.parameters, 0.0)})
-        for name in study.config.group.designs:
-            group_model(study, name, fits)
+    for name in config.group.designs if labels else []:
+        group_model(config, name, people, pd.DataFrame(0.0, labels, list(model.parameters)))
 
 
-def _variable(study: Study, name: str, fits: pd.DataFrame) -> dict[str, np.ndarray]:
+def _variable(
+    config: Config, people: Variables, name: str, fits: pd.DataFrame
+) -> dict[str, np.ndarray]:
     """A number as one column; labels as one column for each but the first in the alphabet."""
-    path = study.dataset.root / "participants.tsv"
+    path = people.table
     table = read_table(path) if path.exists() or path.is_symlink() else pd.DataFrame()
     column = find_column(table, name)
     if name in fits and column:
@@ -60,9 +64,9 @@ def _variable(study: Study, name: str, fits: pd.DataFrame) -> dict[str, np.ndarr
             f"`group.designs` names {name}, which is neither a column of {path} nor a fitted "
             f"parameter ({', '.join(fits) or 'there is none'})."
         )
-    cells = _cells(table, column, study.imaged, study.dataset.labels, path)
+    cells = _cells(table, column, list(fits.index), people)
     if cells.str.fullmatch(r"[-+−]?[\d.,]+([eE][-+]?\d+)?").any():
-        return {name: numbers(cells, path, study.config.events.decimal)}
+        return {name: numbers(cells, path, config.events.decimal)}
     keys = folded(cells)
     spelling = dict(zip(keys, cells, strict=True))
     if lone := [spelling[key] for key in spelling if (keys == key).sum() == 1]:
@@ -74,11 +78,13 @@ def _variable(study: Study, name: str, fits: pd.DataFrame) -> dict[str, np.ndarr
     return {f"{name}: {spelling[key]} − {spelling[first]}": 1.0 * (keys == key) for key in others}
 
 
-def _cells(
-    table: pd.DataFrame, column: str, labels: Sequence[str], everyone: list[str], path: object
-) -> pd.Series:
+def _cells(table: pd.DataFrame, column: str, labels: Sequence[str], people: Variables) -> pd.Series:
+    path = people.table
     rows = {
-        label: np.flatnonzero(participant_rows(table, label, everyone, path)) for label in labels
+        label: np.flatnonzero(
+            participant_rows(table, label, people.namesakes.get(label, [label]), path)
+        )
+        for label in labels
     }
     if twice := [label for label, found in rows.items() if len(found) > 1]:
         raise InputError(f"{path} has several rows for sub-{twice[0]}. Keep one.")

@@ -2,21 +2,21 @@
 
 import logging
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from pipeline.bids import outputs
 from pipeline.bids.bold import SLOPE
-from pipeline.bids.outputs import Writer
-from pipeline.bids.tables import read_json
-from pipeline.glm.first_level import PASSES
-from pipeline.group.design import group_model
+from pipeline.bids.inputs import Variables
+from pipeline.config.schema import Config
+from pipeline.files import outputs
+from pipeline.files.results import Results
+from pipeline.files.tables import Writer, stacked
+from pipeline.glm.saved import FirstLevels
+from pipeline.group.design import group_model, read_fits
 from pipeline.group.model import GroupModel
 from pipeline.group.peaks import cluster_rows, small_volume_row
 from pipeline.group.permutation import PermutationTest, corrected_p, false_discovery_rate
-from pipeline.study import Study
 from regressors.parallel import generator
 
 KEYS = ["design", "analysis", "contrast"]
@@ -49,22 +49,34 @@ COLUMNS = {
     "mass": "Sum of |t| less the threshold",
     **{f"n_{name}": f"Voxels with {name} ≤ 0.05" for name in (*P_VALUES[1:], "p_fwe_cluster")},
 }
+PARTS = outputs.internal("maps")
 Rows = dict[str, list[dict]]
 
 
-def write_maps(study: Study, writer: Writer, name: str) -> None:
-    design, analysis = name.split("_")
+def write_maps(
+    writer: Writer,
+    config: Config,
+    images: Results,
+    fits: Results,
+    people: Variables,
+    design: str,
+    analysis: str,
+) -> None:
+    levels = FirstLevels(images, config.task)
     rows: Rows = defaultdict(list)
-    for contrast, labels in _contrasts(study, analysis).items():
+    for contrast, labels in _contrasts(levels, analysis).items():
         keys = dict(zip(KEYS, (design, analysis, contrast), strict=True))
-        model = group_model(study, design).among(np.isin(study.imaged, labels))
+        model = group_model(config, design, people, read_fits(fits, levels.labels))
+        model = model.among(np.isin(levels.labels, labels))
         obstacle = (
-            model.obstacle if study.geometry.is_shared else "the images are not in a standard space"
+            model.obstacle
+            if levels.geometry.is_shared
+            else "the images are not in a standard space"
         )
         found: Rows = (
             {"maps": [{"note": obstacle}]}
             if obstacle
-            else _infer(study, writer, keys, labels, model)
+            else _infer(writer, config, levels, keys, labels, model)
         )
         found["maps"][0]["n"] = len(labels)
         for table, entries in found.items():
@@ -75,46 +87,41 @@ def write_maps(study: Study, writer: Writer, name: str) -> None:
         )
     for table, (description, columns) in TABLES.items():
         writer.table(
-            _part(name, table), pd.DataFrame(rows[table], columns=KEYS + columns), description
+            PARTS / f"{design}_{analysis}" / f"{table}.tsv",
+            pd.DataFrame(rows[table], columns=KEYS + columns),
+            description,
         )
 
 
-def gather_maps(study: Study, writer: Writer) -> None:
-    config = study.config
-    names = [f"{d}_{a}" for d in config.group.designs for a in (*config.glms, *config.ppis)]
+def gather_maps(writer: Writer, config: Config, maps: Results) -> None:
     for table, (description, columns) in TABLES.items():
-        whole = outputs.stacked([study.path(_part(name, table)) for name in names], KEYS + columns)
+        paths = [path for path in maps.within(PARTS) if path.name == f"{table}.tsv"]
+        whole = stacked(paths, KEYS + columns)
         writer.table(outputs.group_table(table), whole, description, COLUMNS, Seed=config.seed)
 
 
-def _part(name: str, table: str) -> Path:
-    return outputs.internal("maps", name, f"{table}.tsv")
-
-
-def _contrasts(study: Study, analysis: str) -> dict[str, list[str]]:
+def _contrasts(levels: FirstLevels, analysis: str) -> dict[str, list[str]]:
     """Each contrast of an analysis, and who has a map of it."""
     found = defaultdict(list)
-    for label in study.imaged:
-        for name in PASSES:
-            path = study.path(
-                outputs.participant_file(label, study.config.task, name, "effects.json")
-            )
-            for owner, contrast in read_json(path)["Maps"] if path.exists() else []:
-                if owner == analysis:
-                    found[contrast].append(label)
+    for label in levels.labels:
+        for owner, contrast in levels.listed(label, "Maps"):
+            if owner == analysis:
+                found[contrast].append(label)
     return found
 
 
-def _load(study: Study, keys: dict[str, str], labels: list[str]) -> tuple[np.ndarray, ...]:
+def _load(
+    config: Config, levels: FirstLevels, keys: dict[str, str], labels: list[str]
+) -> tuple[np.ndarray, ...]:
     """Participant × location, those locations, and how many participants have each of all.
 
     Locations that everyone has come first, which keeps the test fast.
     """
-    config, geometry = study.config, study.geometry
+    geometry = levels.geometry
     own, count = [], np.zeros(geometry.size, np.int16)
     for label in labels:
         name = outputs.participant_maps(label, config.task, keys["analysis"], keys["contrast"])
-        values = geometry.load(config.output_dir, name, "effect")
+        values = geometry.load(levels.results, name, "effect")
         own.append((np.packbits(has := np.isfinite(values)), values[has]))
         count += has
     enough = count >= min(config.group.min_participants * len(labels) - 1e-9, len(labels))
@@ -130,10 +137,15 @@ def _load(study: Study, keys: dict[str, str], labels: list[str]) -> tuple[np.nda
 
 
 def _infer(
-    study: Study, writer: Writer, keys: dict[str, str], labels: list[str], model: GroupModel
+    writer: Writer,
+    config: Config,
+    levels: FirstLevels,
+    keys: dict[str, str],
+    labels: list[str],
+    model: GroupModel,
 ) -> Rows:
-    config, settings, geometry = study.config, study.config.group, study.geometry
-    data, locations, count = _load(study, keys, labels)
+    settings, geometry = config.group, levels.geometry
+    data, locations, count = _load(config, levels, keys, labels)
     test = PermutationTest(data, model) if len(locations) else None
     if test is None or not (tested := np.isfinite(test.t)).any():
         return {"maps": [{"note": f"no {geometry.noun} has data from enough participants"}]}
@@ -171,7 +183,7 @@ def _infer(
         outputs.group_maps(config.task, *keys.values()),
         anywhere,
         saved | {"n": count[anywhere]},
-        study.scans[0].unit if keys["analysis"] in config.glms else SLOPE,
+        levels.scans[0].unit if keys["analysis"] in config.glms else SLOPE,
     )
     summary = {
         "df": np.nanmedian(test.df),

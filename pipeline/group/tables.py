@@ -4,17 +4,19 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from pipeline.bids import outputs
 from pipeline.bids.bold import SLOPE
-from pipeline.bids.outputs import Writer
-from pipeline.bids.tables import read_json
+from pipeline.bids.inputs import Variables
+from pipeline.config.schema import Config
 from pipeline.design.conditions import contrasts_of
-from pipeline.glm.first_level import EFFECT_COLUMNS, PASSES, profile_file
+from pipeline.files import outputs
+from pipeline.files.results import Results
+from pipeline.files.tables import Writer, stacked
+from pipeline.glm.peaks import PEAK_COLUMNS
 from pipeline.glm.profiles import PROFILES
-from pipeline.group.design import group_model
+from pipeline.glm.saved import EFFECT_COLUMNS, FirstLevels
+from pipeline.group.design import group_model, read_fits
 from pipeline.group.model import GroupModel
 from pipeline.group.permutation import PermutationTest, corrected_p
-from pipeline.study import Study
 from regressors.parallel import generator
 
 STATISTICS = ["n", "mean", "t", "p", "p_holm", "p_fwe", "low", "high", "se", "df", "cohen_d"]
@@ -57,21 +59,18 @@ def holm(p: np.ndarray) -> np.ndarray:
     return adjusted
 
 
-def write_tables(study: Study, writer: Writer) -> None:
-    config = study.config
-    paths = [
-        outputs.participant_file(x, config.task, p, "effects.tsv")
-        for x in study.imaged
-        for p in PASSES
-    ]
-    values = outputs.stacked(map(study.path, paths), EFFECT_COLUMNS)
-    unit = study.scans[0].unit if study.imaged else None
+def write_tables(
+    writer: Writer, config: Config, images: Results, fits: Results, people: Variables
+) -> None:
+    levels = FirstLevels(images, config.task)
+    values = stacked((p for x in levels.labels for p in levels.effect_tables(x)), EFFECT_COLUMNS)
+    unit, fitted = levels.scans[0].unit if levels.labels else None, read_fits(fits, levels.labels)
     about = "Each participant's ROI effects"
     writer.table(
         outputs.group_table("participant_effects"), values, about, Units=unit, PpiUnits=SLOPE
     )
 
-    rois = list(study.geometry.regions(config.rois)) if study.imaged else []
+    rois = list(levels.geometry.regions(config.rois)) if levels.labels else []
     glm_tests = [
         (name, contrast, {"contrast": contrast, "roi": rois})
         for name, glm in config.glms.items()
@@ -84,20 +83,29 @@ def write_tables(study: Study, writer: Writer) -> None:
         (name, ppi.column(m), {"seed": ppi.seed, "modulator": m, "target": ppi.targets})
         for name, ppi in config.ppis.items()
         for m in ppi.modulators
-        if ppi.targets and study.imaged
+        if ppi.targets and levels.labels
     ]
     for name, tests, keys, units in (
         ("roi_effects", glm_tests, ["contrast", "roi"], unit),
         ("ppi_effects", ppi_tests, ["seed", "modulator", "target"], SLOPE),
     ):
-        parts = [_test(study, design, values, tests) for design in config.group.designs if tests]
+        parts = [
+            _test(config, design, people, fitted, values, tests)
+            for design in config.group.designs
+            if tests
+        ]
         columns = ["analysis", *keys, *STATISTICS, "coverage", "design", "tested", "note"]
         table = pd.concat(parts or [pd.DataFrame()]).reindex(columns=columns)
         about = "Two-sided t-tests across participants"
         writer.table(outputs.group_table(name), table, about, COLUMNS, Units=units)
 
-    files = [(x, study.path(profile_file(x, name))) for x in study.imaged for name in PASSES]
-    profiles = [(label, read_json(path)) for label, path in files if path.exists()]
+    profiles = [(label, each) for label in levels.labels for each in levels.profiles(label)]
+    if any(ppi.peak for ppi in config.ppis.values()):
+        rows = [row for _, profile in profiles for row in profile["seed_peaks"]]
+        about = "The centre of each moved seed"
+        writer.table(
+            outputs.group_table("seed_peaks"), pd.DataFrame(rows, columns=PEAK_COLUMNS), about
+        )
     for name, (description, meanings) in PROFILES.items():
         rows = [(f"sub-{label}", *row) for label, profile in profiles for row in profile[name]]
         writer.table(
@@ -109,10 +117,17 @@ def write_tables(study: Study, writer: Writer) -> None:
         )
 
 
-def _test(study: Study, design: str, values: pd.DataFrame, tests: list) -> pd.DataFrame:
+def _test(
+    config: Config,
+    design: str,
+    people: Variables,
+    fits: pd.DataFrame,
+    values: pd.DataFrame,
+    tests: list,
+) -> pd.DataFrame:
     """Each test is an analysis, its contrast, and the columns that name its rows, ROIs last."""
-    model, ids = group_model(study, design), [f"sub-{label}" for label in study.imaged]
-    found, settings = dict(list(values.groupby(["analysis", "contrast"]))), study.config.group
+    model, ids = group_model(config, design, people, fits), [f"sub-{label}" for label in fits.index]
+    found, settings = dict(list(values.groupby(["analysis", "contrast"]))), config.group
     parts = []
     for analysis, contrast, names in tests:
         own, rois = found.get((analysis, contrast), values.iloc[:0]), list(names.values())[-1]
@@ -122,7 +137,7 @@ def _test(study: Study, design: str, values: pd.DataFrame, tests: list) -> pd.Da
             .astype(float)
             for column in ("effect", "coverage")
         )
-        rng = generator(study.config.seed, "group", design)
+        rng = generator(config.seed, "group", design)
         part = region_tests(effects, model, settings.permutations, rng)
         outside = (coverage.max() < settings.min_coverage).to_numpy()
         part["note"] = np.where(outside, "the region lies outside the data", part["note"])

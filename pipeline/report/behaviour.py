@@ -5,32 +5,33 @@ import pandas as pd
 
 from pipeline.behaviour.analyses import INDEX
 from pipeline.behaviour.models import configured_model
-from pipeline.bids import outputs
-from pipeline.bids.outputs import read_output
 from pipeline.bids.tables import read_json
-from pipeline.report.html import Results, Section, some
-from pipeline.report.plots import BLUE, GREY, ORANGE, dots, panels
+from pipeline.files import outputs
+from pipeline.files.tables import read_output
+from pipeline.plots import BLUE, GREY, ORANGE, dots, panels
+from pipeline.report.html import Findings, Section, some
 from regressors.model import Model
 
 LEAST_STABLE = 0.8
 MOST_POINTS = 400  # of one signal's line
 
 
-def inputs(results: Results) -> Section:
-    section, study = Section("Inputs"), results.study
+def inputs(results: Findings) -> Section:
+    section = Section("Inputs")
     runs, exclusions = results.table("inventory"), results.table("exclusions")
-    runs = runs[runs["participant_id"].isin([f"sub-{label}" for label in study.participants])]
+    runs = runs[runs["participant_id"].isin([f"sub-{label}" for label in results.entries])]
     counts = runs["use"].value_counts()
+    scanned = runs["participant_id"][runs["use"] == "imaging"].nunique()
     section.text(
-        f"{len(study.participants)} participants with {len(runs) - counts.get('training', 0)} "
-        f"runs of task-{results.config.task}, from {study.dataset.root}. "
+        f"{len(results.entries)} participants with {len(runs) - counts.get('training', 0)} "
+        f"runs of task-{results.config.task}, from {results.config.bids_dir}. "
         + (
-            f"{len(study.imaged)} of them have BOLD data, in {counts.get('imaging', 0)} runs."
-            if study.dataset.imaging
+            f"{scanned} of them have BOLD data, in {counts.get('imaging', 0)} runs."
+            if "imaging" in counts
             else "There are no preprocessed images, so this analysis is of behaviour only."
         )
     )
-    if (study.dataset.root / "sourcedata" / "simulation.json").exists():
+    if results.is_simulated:
         results.attention.append("These data are simulated, wholly or in their images.")
     if len(exclusions):
         section.heading("Left out")
@@ -54,7 +55,7 @@ def inputs(results: Results) -> Section:
     return section
 
 
-def fits(results: Results) -> Section:
+def fits(results: Findings) -> Section:
     section, config = Section("Model fit"), results.config
     model, table = configured_model(config, config.model), results.table("model_fits")
     if not model.chooses:
@@ -107,7 +108,7 @@ def fits(results: Results) -> Section:
     return section
 
 
-def comparison(results: Results) -> Section:
+def comparison(results: Findings) -> Section:
     section, table, scores = (
         Section("Model comparison"),
         results.table("model_comparison"),
@@ -146,13 +147,13 @@ def comparison(results: Results) -> Section:
     return section
 
 
-def behaviour(results: Results) -> Section:
-    section, path = Section("Behaviour"), results.study.path(INDEX)
-    index = read_json(path) if path.exists() else {"findings": [], "notes": [], "warnings": []}
+def behaviour(results: Findings) -> Section:
+    section, paths = Section("Behaviour"), results.files.existing([INDEX])
+    index = read_json(paths[0]) if paths else {"findings": [], "notes": [], "warnings": []}
     results.attention += index["notes"] + index["warnings"]
     for finding in index["findings"]:
         if finding["drawn"]:
-            picture = results.study.path(outputs.group_figure(finding["name"])).read_bytes()
+            picture = results.files.path(outputs.group_figure(finding["name"])).read_bytes()
             section.figure(picture, f"{finding['description']}.")
     for finding in index["findings"]:
         if not finding["drawn"]:
@@ -160,8 +161,8 @@ def behaviour(results: Results) -> Section:
     return section
 
 
-def signals(results: Results) -> Section:
-    section, study = Section("Signals"), results.study
+def signals(results: Findings) -> Section:
+    section = Section("Signals")
     model = configured_model(results.config, results.config.model)
     if len(stability := results.table("signal_stability")):
         by_signal = stability.dropna().groupby("signal", sort=False)["median_r"]
@@ -183,15 +184,15 @@ def signals(results: Results) -> Section:
                 f"Other plausible parameters would change {some(shaky)} (r < {LEAST_STABLE})."
             )
     people = []
-    for label in study.participants if model.signals else []:
+    for label in results.entries if model.signals else []:
         paths = [
             outputs.run_file(run.entities, "signals", "events.tsv")
-            for run in study.entry(label).scored
+            for run in results.entries[label].scored
         ]
         people.append(
             {
                 "label": f"sub-{label}",
-                **_traces(model, [read_output(study.path(path)) for path in paths]),
+                **_traces(model, [read_output(results.files.path(path)) for path in paths]),
             }
         )
     if people:

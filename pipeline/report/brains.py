@@ -7,16 +7,16 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from pipeline.bids import outputs
 from pipeline.bids.images import read_volume
-from pipeline.report.html import Results, Section, some
-from pipeline.report.plots import panels
+from pipeline.files import outputs
+from pipeline.plots import panels
+from pipeline.report.html import Findings, Section, some
 
 FADED = 0.25  # opacity of a cluster that does not survive correction
 MOST_CLUSTERS = 5  # listed for each map, besides those that survive
 
 
-def maps(results: Results) -> Section:
+def maps(results: Findings) -> Section:
     section, table = Section("Maps"), results.table("maps")
     if table.empty or results.config.timeseries_dir:  # the ROI tables show every region
         return section
@@ -61,11 +61,11 @@ def _of(table: pd.DataFrame, design: str, analysis: str) -> pd.DataFrame:
     )
 
 
-def _draw(axis: Any, results: Results, row: Any) -> None:
+def _draw(axis: Any, results: Findings, row: Any) -> None:
     def load(stat: str) -> tuple[np.ndarray, np.ndarray]:
         name = outputs.group_maps(results.config.task, row.design, row.analysis, row.contrast)
         volume, grid = read_volume(
-            results.study.path(name.image(results.study.scans[0].space, stat))
+            results.files.path(name.image(results.levels.scans[0].space, stat))
         )
         image: Any = nib.as_closest_canonical(nib.Nifti1Image(volume, grid.affine))
         return np.asarray(image.dataobj), np.array(image.header.get_zooms())

@@ -10,11 +10,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from pipeline.bids import outputs
-from pipeline.bids.outputs import read_output
+from pipeline.bids.inventory import (
+    saved_entries,
+)
 from pipeline.bids.tables import read_json
-from pipeline.report.plots import save
-from pipeline.study import Study
+from pipeline.config.schema import Config
+from pipeline.files import outputs
+from pipeline.files.results import Results
+from pipeline.files.tables import read_output, without_guards
+from pipeline.glm.saved import FirstLevels
+from pipeline.plots import save
 
 MOST_ROWS = 1500
 DPI = 130
@@ -88,21 +93,19 @@ def some(names: Any, most: int = 6) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
-class Results:
-    """The finished tables, and what in them needs the reader's attention."""
+class Findings:
+    """The finished results, and what in them needs the reader's attention."""
 
-    def __init__(self, study: Study) -> None:
-        self.study, self.config = study, study.config
+    def __init__(self, config: Config, files: Results, is_simulated: bool) -> None:
+        self.config, self.files, self.is_simulated = config, files, is_simulated
+        self.entries = {x: e for x, e in saved_entries(files, "events").items() if not e.excluded}
+        self.levels = FirstLevels(files, config.task)
         self.attention: list[str] = []
         self.table = cache(self._table)
 
     def _table(self, name: str) -> pd.DataFrame:
-        path = self.study.path(outputs.group_table(name))
-        return (
-            outputs.without_guards(read_output(path, ("reason",)))
-            if path.exists()
-            else pd.DataFrame()
-        )
+        paths = self.files.existing([outputs.group_table(name)])
+        return without_guards(read_output(paths[0], ("reason",))) if paths else pd.DataFrame()
 
     def sidecar(self, name: str) -> dict[str, Any]:
-        return read_json(self.study.path(outputs.group_table(name).with_suffix(".json")))
+        return read_json(self.files.path(outputs.group_table(name).with_suffix(".json")))

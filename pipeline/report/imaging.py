@@ -5,33 +5,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.bids import outputs
-from pipeline.bids.outputs import read_matrix
-from pipeline.bids.tables import read_json
 from pipeline.design.diagnostics import high_passed
-from pipeline.glm.first_level import PASSES
+from pipeline.files import outputs
+from pipeline.files.tables import read_matrix
 from pipeline.glm.profiles import BINS
-from pipeline.report.html import Results, Section, some
-from pipeline.report.plots import BLUE, GREY, RED, dots, mean_line, panels
+from pipeline.plots import BLUE, GREY, RED, dots, mean_line, panels
+from pipeline.report.html import Findings, Section, some
 
 HIGH_VIF, MOSTLY_FILTERED, LOW_COVERAGE = 10, 0.5, 0.5
 MOST_DRAWN, MOST_LINES = 30, 10  # regions in one figure
 SHOWN = ["n", "mean", "low", "high", "t", "p", "p_holm", "p_fwe", "cohen_d", "coverage", "note"]
 
 
-def designs(results: Results) -> Section:
-    section, table, study = Section("Designs"), results.table("design_diagnostics"), results.study
-    notes = [
-        note
-        for label in study.imaged
-        for name in PASSES
-        if (
-            path := study.path(
-                outputs.participant_file(label, study.config.task, name, "effects.json")
-            )
-        ).exists()
-        for note in read_json(path)["Notes"]
-    ]
+def designs(results: Findings) -> Section:
+    section, table = Section("Designs"), results.table("design_diagnostics")
+    notes = [note for x in results.levels.labels for note in results.levels.listed(x, "Notes")]
     if notes:
         runs = some((note.split(",")[0].split(":")[0] for note in notes), 3)
         results.attention.append(f"Some columns or voxels were left out of {runs}; see Designs.")
@@ -53,9 +41,11 @@ def designs(results: Results) -> Section:
         )
         first = rows.iloc[0]
         run = next(
-            r for r in study.entry(first["participant_id"][4:]).runs if r.name == first["run"]
+            r for r in results.entries[first["participant_id"][4:]].runs if r.name == first["run"]
         )
-        design = read_matrix(study.path(outputs.run_file(run.entities, analysis, "design.tsv")))
+        design = read_matrix(
+            results.files.path(outputs.run_file(run.entities, analysis, "design.tsv"))
+        )
         figure = _design_figure(design, summary[summary.index.isin(list(design))])
         caption = (
             f"{analysis}. Left and middle: {run.name}, after the high-pass. Right: medians over "
@@ -63,7 +53,7 @@ def designs(results: Results) -> Section:
         )
         section.figure(figure, caption, folded=analysis * (position > 0))
         summaries[analysis] = summary
-        if analysis in study.config.glms:
+        if analysis in results.config.glms:
             inflated += [
                 f"{column} ({analysis})" for column in summary.index[summary["vif"] > HIGH_VIF]
             ]
@@ -105,7 +95,7 @@ def _design_figure(design: dict[str, np.ndarray], summary: pd.DataFrame) -> Any:
     return figure
 
 
-def roi_effects(results: Results) -> Section:
+def roi_effects(results: Findings) -> Section:
     section, table = Section("ROI effects"), results.table("roi_effects")
     for (design, analysis), rows in (
         table.groupby(["design", "analysis"], sort=False) if len(table) else []
@@ -137,7 +127,7 @@ def roi_effects(results: Results) -> Section:
     return section
 
 
-def ppi_effects(results: Results) -> Section:
+def ppi_effects(results: Findings) -> Section:
     section, table = Section("PPI effects"), results.table("ppi_effects")
     for design, rows in table.groupby("design", sort=False) if len(table) else []:
         section.heading(f"Interactions: {rows['tested'].iloc[0]}")
@@ -173,7 +163,7 @@ def ppi_effects(results: Results) -> Section:
     return section
 
 
-def _unit(results: Results) -> str:
+def _unit(results: Findings) -> str:
     unit = results.sidecar("roi_effects")["Units"]
     return unit[:1].upper() + unit[1:]
 
@@ -182,13 +172,13 @@ def _strongest(table: pd.DataFrame, column: str, most: int) -> pd.Index:
     return table.groupby(column, sort=False)["p"].min().sort_values(kind="stable").index[:most]
 
 
-def _gaps(results: Results, table: pd.DataFrame, kind: str) -> None:
+def _gaps(results: Findings, table: pd.DataFrame, kind: str) -> None:
     if len(notes := table["note"].dropna()):
         results.attention.append(f"{len(notes)} {kind} tests lack data: {some(notes, 2)}.")
 
 
 def _forest(
-    results: Results, section: Section, design: str, panes: dict[str, tuple], unit: str
+    results: Findings, section: Section, design: str, panes: dict[str, tuple], unit: str
 ) -> None:
     values = results.table("participant_effects").groupby(["analysis", "contrast", "roi"])["effect"]
     regions = list(dict.fromkeys(roi for *_, rows in panes.values() for roi in rows.index))

@@ -6,7 +6,7 @@ from pipeline.behaviour.models import configured_model, fitter
 from pipeline.bids.confounds import brings_own_drift
 from pipeline.config.imaging import Glm, Ppi
 from pipeline.config.schema import model_label
-from pipeline.report.html import Results, Section
+from pipeline.report.html import Findings, Section
 from regressors.fitting.hierarchical import CHAINS, RHAT_LIMIT
 
 REFERENCES = {
@@ -27,10 +27,10 @@ PRESETS = {
 }
 
 
-def methods(results: Results) -> Section:
+def methods(results: Findings) -> Section:
     section, model = Section("Methods"), configured_model(results.config, results.config.model)
     paragraphs = [_behaviour(results)]
-    if results.study.imaged and results.config.glms:
+    if results.levels.labels and results.config.glms:
         paragraphs += [_first_level(results), _ppis(results), _group(results)]
     for paragraph in filter(None, paragraphs):
         section.text(paragraph)
@@ -48,11 +48,11 @@ def _listed(items: list[str]) -> str:
     return " and ".join([", ".join(items[:-1]), items[-1]] if len(items) > 1 else items)
 
 
-def _behaviour(results: Results) -> str:
-    config, study = results.config, results.study
+def _behaviour(results: Findings) -> str:
+    config = results.config
     model = configured_model(config, config.model)
     text = (
-        f"Data of {len(study.participants)} participants were analysed with modelbold "
+        f"Data of {len(results.entries)} participants were analysed with modelbold "
         f"{version('modelbold')} (seed {config.seed})."
     )
     if not model.signals:
@@ -117,11 +117,11 @@ def _glm(name: str, glm: Glm) -> str:
     return f"The model '{name}' held {columns}{extras}."
 
 
-def _first_level(results: Results) -> str:
+def _first_level(results: Findings) -> str:
     config, settings = results.config, results.config.confounds
     has_confounds, scan = (
         results.table("inventory")["confounds"].notna().any(),
-        results.study.scans[0],
+        results.levels.scans[0],
     )
     presets = settings.presets if has_confounds else []
     nuisance = [PRESETS[preset] for preset in presets if preset in PRESETS] + settings.columns
@@ -147,10 +147,10 @@ def _first_level(results: Results) -> str:
         if config.smoothing_fwhm
         else "left unsmoothed and"
     )
-    n = len(results.study.imaged)
+    n = len(results.levels.labels)
     if config.timeseries_dir:
         data = (
-            f"The series of {results.study.geometry.size} regions in {n} participants were "
+            f"The series of {results.levels.geometry.size} regions in {n} participants were "
             f"analysed in {scan.unit}."
         )
     else:
@@ -203,7 +203,7 @@ def _ppi(ppi: Ppi, of_table: bool) -> str:
     )
 
 
-def _ppis(results: Results) -> str:
+def _ppis(results: Findings) -> str:
     seeds: dict[str, list[str]] = {}
     for ppi in results.config.ppis.values():
         seeds.setdefault(_ppi(ppi, bool(results.config.timeseries_dir)), []).append(ppi.seed)
@@ -213,7 +213,7 @@ def _ppis(results: Results) -> str:
     )
 
 
-def _group(results: Results) -> str:
+def _group(results: Findings) -> str:
     config, settings, made = results.config, results.config.group, results.table("maps")
     designs = [
         (d.test or "the mean") + (f" adjusted for {_listed(d.covariates)}" if d.covariates else "")

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import jinja2
 
-from pipeline.bids.outputs import Writer
+from pipeline.config.schema import Config
+from pipeline.files.results import Results
+from pipeline.files.tables import Writer
 from pipeline.report import behaviour, brains, imaging
-from pipeline.report.html import Results
+from pipeline.report.html import Findings
 from pipeline.report.methods import methods
-from pipeline.study import Study
 
 SECTIONS = (
     behaviour.inputs,
@@ -25,9 +26,9 @@ SECTIONS = (
 )
 
 
-def write_report(study: Study, writer: Writer) -> None:
-    results = Results(study)
-    sections = [section for build in SECTIONS if (section := build(results)).blocks]
+def write_report(writer: Writer, config: Config, results: Results, is_simulated: bool) -> None:
+    findings = Findings(config, results, is_simulated)
+    sections = [section for build in SECTIONS if (section := build(findings)).blocks]
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("pipeline.report"),
         autoescape=True,
@@ -36,9 +37,9 @@ def write_report(study: Study, writer: Writer) -> None:
         lstrip_blocks=True,
     )
     page = environment.get_template("report.html.jinja").render(
-        config=study.config,
+        config=config,
         version=version("modelbold"),
-        attention=list(dict.fromkeys(results.attention)),
+        attention=list(dict.fromkeys(findings.attention)),
         sections=sections,
     )
     writer.text(Path("report.html"), page)

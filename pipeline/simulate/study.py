@@ -13,14 +13,15 @@ import bids_templates
 from pipeline.behaviour.models import configured_model, declared_model, fitter
 from pipeline.behaviour.signals import estimate
 from pipeline.bids.bold import USUAL_SPACE
-from pipeline.bids.names import stem
-from pipeline.bids.outputs import Writer, func_folder
 from pipeline.bids.runs import TRAINING, find_runs, load_history
 from pipeline.bids.scan import Dataset
 from pipeline.bids.sidecars import metadata
 from pipeline.config.schema import Config
 from pipeline.design.conditions import RunEvents, describe
 from pipeline.design.ppi import held_signal
+from pipeline.files.names import stem
+from pipeline.files.outputs import func_folder
+from pipeline.files.tables import Writer
 from pipeline.geometry.rois import region_voxels
 from pipeline.simulate.activity import roi_series
 from pipeline.simulate.choices import simulate_history
@@ -112,21 +113,27 @@ def _real_people(config: Config, writer: Writer, workers: int) -> Iterator[Perso
     dataset, model, cohort = Dataset(config), configured_model(config, config.model), None
     if config.fit.method == "hierarchical" and model.chooses and model.parameters:
         likelihoods = {
-            label: Likelihood(model, load_history(dataset, label)) for label in dataset.fitted
+            label: Likelihood(model, load_history(config, dataset.events(label)))
+            for label in dataset.fitted
         }
         cohort = fitter(config, workers).fit(likelihoods)
     files = {path for path in dataset.root.iterdir() if path.suffix in (".json", ".tsv")}
     for label in progress(dataset.selected, "fitting"):
-        history, listing = load_history(dataset, label), dataset.listing(label).raw
+        history, listing = load_history(config, dataset.events(label)), dataset.listing(label).raw
         files |= {Path(file.path) for file in listing if file.name.extension in (".json", ".tsv")}
-        files |= set(filter(None, [dataset.behaviour_table(label)]))
-        entities = [source.entities for source in find_runs(dataset, label)]
+        files |= set(filter(None, [dataset.events(label).behaviour_table]))
+        entities = [source.entities for source in find_runs(config, dataset.events(label))]
         trs = [
             metadata(listing, e, "bold").get("RepetitionTime", config.simulation.tr)
             for e in entities
         ]
         yield _person(
-            label, model, estimate(dataset, label, history, cohort).values, history, entities, trs
+            label,
+            model,
+            estimate(config, dataset.events(label), history, cohort).values,
+            history,
+            entities,
+            trs,
         )
     for file in files:
         shutil.copyfile(file, writer.path(file.relative_to(dataset.root)))

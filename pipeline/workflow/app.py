@@ -33,4 +33,4 @@ def snakemake_command(
             "--configfile",
             file.name,
         ]
-        yield [sys.executable, "-m", "snakemake", *TARGETS[level], *places, "--rerun-incomplete"]
+        yield [sys.executable, "-Pm", "snakemake", *TARGETS[level], *places]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pipeline.config.load import DEMO, load_config
 from pipeline.config.schema import Config
-from pipeline.workflow.fingerprints import digest
+from pipeline.workflow.keys import digest
 from pipeline.workflow.messages import say
 from regressors.errors import InputError
 
@@ -20,7 +20,10 @@ def with_demo_data(config: Config, announce: bool = True) -> Config:
     # The truth behind the demo is the template's own, whatever analysis is then asked of it.
     truth = load_config(overrides={"template": config.template, "seed": config.seed})
     truth.simulation, truth.task = config.simulation, config.task
-    key, stamp = digest(truth.model_dump(exclude={"output_dir"})), Path(root, ".simulated")
+    key, stamp = (
+        digest(truth.model_dump(mode="json", exclude={"output_dir"})),
+        Path(root, ".simulated"),
+    )
     if not (stamp.is_file() and stamp.read_text() == key):
         from pipeline.simulate.study import simulate_study
 

@@ -1,5 +1,6 @@
 """`modelbold init`: a study folder, filled in from what a dataset holds."""
 
+import itertools
 import json
 import shutil
 from collections import Counter
@@ -9,10 +10,10 @@ import pandas as pd
 
 import bids_templates
 from pipeline.bids.bold import USUAL_SPACE
-from pipeline.bids.names import Name, parse
 from pipeline.bids.tables import find_column, read_table
 from pipeline.config.load import given, load_config
 from pipeline.config.schema import Config
+from pipeline.files.names import Name, parse
 from pipeline.workflow import SNAKEFILE
 from regressors.errors import InputError
 
@@ -61,6 +62,19 @@ def init_study(
         f"Wrote Snakefile and config.yaml in {folder.resolve()} (template {config.template}).\n"
         "There, look the config over, then run `modelbold check` and `snakemake --cores 8`."
     )
+
+
+def renew_snakefile(folder: Path) -> str:
+    """Replace an earlier release's Snakefile, and keep it, since it may hold the user's rules."""
+    path = folder / "Snakefile"
+    if not path.is_file():
+        raise InputError(f"{folder.resolve()} has no Snakefile to renew. Give its --study-dir.")
+    if path.read_bytes() == SNAKEFILE.read_bytes():
+        return f"{path} is up to date."
+    names = (f"Snakefile.old{number or ''}" for number in itertools.count())
+    kept = path.rename(next(folder / name for name in names if not (folder / name).exists()))
+    shutil.copyfile(SNAKEFILE, path)
+    return f"Renewed {path}. The old one is {kept}: copy any rules of your own over from it."
 
 
 def _describe(

@@ -6,24 +6,21 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pipeline.config.schema import Config
 from regressors.errors import InputError
 
 
-def explain(error: Exception, config: Config | None = None) -> str | None:
+def explain(error: Exception, config: object = None) -> str | None:
     """A message for the user, or None if the fault is this program's."""
     if isinstance(error, InputError):
         return str(error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        where = f" for {config.output_dir}" if config else ""
-        return (
-            f"There is no room left{where} ({error.strerror}). Free some and run the command again."
-        )
+        return f"There is no room left for the results ({error.strerror}). Free some and run again."
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     if isinstance(error, MemoryError):
         return "Out of memory. Give the job more, or run fewer at once with a lower --cores."
-    own_files = [name for name in (config.models if config else []) if name.endswith(".py")]
+    models = [getattr(config, "model", ""), *getattr(config, "compare", [])]
+    own_files = [name for name in models if name.endswith(".py")]
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         if frame.filename in own_files:
             return f"{frame.filename}, line {frame.lineno}: {type(error).__name__}: {error}"
@@ -33,7 +30,7 @@ def explain(error: Exception, config: Config | None = None) -> str | None:
 
 
 @contextmanager
-def exiting_on_bad_input(config: Config | None = None) -> Iterator[None]:
+def exiting_on_bad_input(config: object = None) -> Iterator[None]:
     try:
         yield
     except Exception as error:

@@ -1,205 +1,118 @@
-"""Which jobs a study consists of, and what each needs.
+"""What the rules call to name their files and settings."""
 
-A job's key is a digest of its settings, code and input files, and of the keys before it. Its
-Snakemake output is an empty marker that bears the key in its name. So a change to anything that a
-result depends on asks for a marker that does not exist yet, and nothing else does.
-"""
-
+import os
+import shlex
+import sys
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
+import bids_templates
+from pipeline.bids.inputs import EventFiles, ScanFiles
 from pipeline.bids.scan import Dataset
 from pipeline.config.schema import Config, model_label
-from pipeline.workflow import ledger
-from pipeline.workflow.fingerprints import Fingerprints, code, digest
+from pipeline.config.subset import subset
+from pipeline.files import outputs
 from pipeline.workflow.resources import Resources
-from pipeline.workflow.stages import STAGES
+from regressors.sources import ROOT, module_file
+
+JOB = f"{shlex.quote(sys.executable)} -Pm pipeline.workflow.job"
+CHECKED = (
+    *("template", "task", "paradigm", "events", "model", "compare", "fit", "glms", "ppis"),
+    *("confounds", "high_pass", "select", "exclude.mean_fd", "exclude.missed_share"),
+)
+"""The settings that the checks of one participant depend on."""
 
 
-@dataclass(frozen=True, eq=False)
-class Job:
-    stage: str
-    name: str
-    key: str
-    needs: list["Job"]
+class Readable(Protocol):
+    """Some files of the dataset, as a job is given them."""
+
+    @property
+    def paths(self) -> list[str]: ...
+
+    @property
+    def facts(self) -> Any: ...
+
+
+def call(function: str) -> str:
+    """The command of a rule whose job is `module:function`."""
+    return f"{JOB} {function} {{output.record:q}} {{log:q}} {{threads}}"
 
 
 class Plan:
-    def __init__(self, config: Config) -> None:
-        self.config, self.dataset = config, Dataset(config)
-        self.prints = Fingerprints(self.dataset)
-        self.jobs: dict[tuple[str, str], Job] = {}
-        self.targets: dict[str, list[Job]] = {}
-        resources = Resources(self.dataset)
-        self.memory_mb, self.minutes = resources.memory_mb, resources.minutes
-        self._plan_signals()
-        self._plan_comparison()
-        self._plan_first_level()
-        self._plan_export()
-        self._plan_group()
-        self._plan_report()
+    """`output` is the output folder as the user wrote it, since Snakemake matches paths as text."""
+
+    def __init__(self, config: Config, output: str) -> None:
+        self.config, self.output, self.dataset = config, output, Dataset(config)
+        self.resources = Resources(self.dataset)
+        self.models = {model_label(name): name for name in config.models}
+        roots = (self.dataset.root, self.dataset.fmriprep, self.dataset.timeseries)
+        self.roots = [str(root) for root in roots if root]
+        self.places = [*self.roots, str(config.output_dir)]
+        self.checked = config.output_dir / outputs.internal("checked.json")
+        self.is_current: Callable[[str], bool] = os.path.exists
+
+    def record(self, stage: str, name: str = "study") -> str:
+        return f"{self.output}/{outputs.RECORDS}/{stage}/{name}.json"
+
+    def records(self, stage: str, labels: Iterable[str]) -> list[str]:
+        return [self.record(stage, f"sub-{label}") for label in labels]
+
+    def log(self, stage: str, name: str = "study") -> str:
+        return f"{self.output}/logs/{stage}/{name}.log"
+
+    def table(self, *names: str) -> list[str]:
+        return [f"{self.output}/{outputs.group_table(name)}" for name in names]
+
+    def settings(self, *keys: str, **values: Any) -> Config:
+        """A config that has these settings only, some of them with other values."""
+        return subset(self.config.model_copy(update=values), [*keys, *values])
+
+    def events(self, wildcards: Any) -> EventFiles:
+        return self.dataset.events(wildcards.participant)
+
+    def events_of(self, labels: Iterable[str]) -> list[EventFiles]:
+        return [self.dataset.events(label) for label in labels]
+
+    def scans(self, wildcards: Any) -> ScanFiles | None:
+        return self.dataset.scans(wildcards.participant)
+
+    def files(self, given: Readable | None) -> list[str]:
+        """The checks, and not Snakemake, say what is wrong with a file that has no content."""
+        return [path for path in (given.paths if given else []) if os.path.exists(path)]
+
+    def folders(self, labels: Iterable[str]) -> list[str]:
+        """Where a whole cohort's tables lie. Listing each in every such rule slows planning."""
+        folders = (f"{self.dataset.root}/sub-{label}" for label in labels)
+        return list(filter(os.path.isdir, folders)) or [str(self.dataset.root)]
+
+    def model_files(self, *names: str) -> list[str]:
+        """The code that is imported by name for these models, and any table of parameters."""
+        families = [module_file(f"regressors.models.{x}") for x in self.config.paradigm.families]
+        own = [name for name in names if name.endswith(".py")]
+        files = map(str, [*families, *own, self.config.fit.table or ""])
+        return [file for file in files if os.path.exists(file)] + self.template_files("task")
+
+    def template_files(self, module: str) -> list[str]:
+        folder = bids_templates.ROOT / self.config.template
+        return [str(x) for x in (folder / f"{module}.py", folder / "events.json") if x.exists()]
+
+    def package_files(self, folder: str) -> list[str]:
+        return sorted(map(str, (ROOT / "pipeline" / folder).glob("*.jinja")))
 
     @cached_property
-    def config_file(self) -> str:
-        """The settings as the jobs read them."""
-        return str(ledger.folder(self.config) / f"config-{digest(self.config.model_dump())}.json")
-
-    def target(self, *names: str) -> list[str]:
-        """The markers of some targets' jobs and of all before them.
-
-        Snakemake would not remake a deleted intermediate otherwise. Nor would it call `onstart`,
-        which sets outdated results aside, if it had no job to do; hence the `tidy` job.
-        """
-        wanted = {job for name in names for job in self.targets.get(name, [])}
-        for job in reversed(self.jobs.values()):
-            if job in wanted:
-                wanted.update(job.needs)
-        markers = [self.marker(job) for job in self.jobs.values() if job in wanted]
-        return markers + [self.tidy_marker] * self._has_outdated
-
-    @cached_property
-    def current(self) -> set[str]:
-        return {self.marker(job) for job in self.jobs.values()}
+    def roi_files(self) -> list[str]:
+        """With the other file of an image that is a pair."""
+        files = []
+        for roi in self.config.rois.values():
+            if name := str(roi.mask or roi.atlas or ""):
+                stem = name.removesuffix(".gz")
+                is_pair = stem.endswith((".hdr", ".img"))
+                endings = (".hdr", ".img", ".hdr.gz", ".img.gz", ".mat") if is_pair else ()
+                files += [stem[:-4] + ending for ending in endings] or [name]
+        return [file for file in files if Path(file).exists()]
 
     @property
-    def tidy_marker(self) -> str:
-        return f"{self._ledger}/tidy"
-
-    @cached_property
-    def _has_outdated(self) -> bool:
-        return bool(ledger.outdated(self.config, self.current))
-
-    def marker(self, job: Job) -> str:
-        return f"{self._ledger}/{job.stage}/{job.name}.{job.key}{ledger.DONE}"
-
-    def marker_pattern(self, stage: str) -> str:
-        return self.marker(Job(stage, "{name}", "{key}", []))
-
-    def rule_functions(self, stage: str) -> dict[str, Callable[..., Any]]:
-        """What Snakemake calls, with a job's wildcards, for its input and resources."""
-        return {
-            "input": lambda wildcards: [
-                self.marker(n) for n in self.jobs[stage, wildcards.name].needs
-            ],
-            "mem_mb": lambda wildcards, threads: self.memory_mb(
-                self.jobs[stage, wildcards.name], threads
-            ),
-            "runtime": lambda wildcards: self.minutes(self.jobs[stage, wildcards.name]),
-        }
-
-    def show_inventory(self) -> None:
-        from pipeline.checks.summary import show_inventory
-
-        show_inventory(self.config)
-
-    @cached_property
-    def _ledger(self) -> str:
-        return str(ledger.folder(self.config))
-
-    def _add(self, stage: str, name: str, needs: Iterable[Job], *facts: Any) -> Job:
-        needs = list(needs)
-        key = digest(stage, name, code(*STAGES[stage].code), [job.key for job in needs], facts)
-        self.jobs[stage, name] = Job(stage, name, key, needs)
-        return self.jobs[stage, name]
-
-    def _of(self, stage: str, labels: Iterable[str] | None = None) -> list[Job]:
-        """A stage's jobs for some participants, by default the selected."""
-        labels = self.dataset.selected if labels is None else labels
-        return [self.jobs[stage, label] for label in labels if (stage, label) in self.jobs]
-
-    def _one(self, stage: str) -> list[Job]:
-        return self._of(stage, [ledger.WHOLE])
-
-    @cached_property
-    def _choices(self) -> str:
-        return digest([(label, self.prints.behaviour(label)) for label in self.dataset.fitted])
-
-    # Jobs of single participants are planned for everyone, so that results of those who are not
-    # selected this time are known to be current.
-
-    def _plan_signals(self) -> None:
-        model = self.prints.model(self.config.model)
-        if self.config.fit.method == "hierarchical":
-            self._add("fit_cohort", ledger.WHOLE, [], model, self._choices)
-        for label in self.dataset.included:
-            self._add(
-                "signals", label, self._one("fit_cohort"), model, self.prints.behaviour(label)
-            )
-        self.targets["regressors"] = [self._add("gather_fits", ledger.WHOLE, self._of("signals"))]
-
-    def _plan_comparison(self) -> None:
-        if self.config.model == "none":
-            return
-        fits, models = self._one("gather_fits"), self.config.models
-        prints = [self.prints.model(name) for name in models]
-        names = [model_label(name) for name in models]
-        scores = [
-            self._add("score_model", name, [], model, self._choices)
-            for name, model in zip(names, prints, strict=True)
-            if len(models) > 1
-        ]
-        self.targets["compare"] = [self._add("analyse_behaviour", ledger.WHOLE, fits, prints[0])]
-        if scores:
-            self.targets["compare"].append(self._add("compare_models", ledger.WHOLE, scores))
-        if not self.config.paradigm.actions:
-            return
-        settings = self.prints.settings("recovery")
-        recovered = [
-            self._add("recover_model", n, [], prints, self._choices, settings) for n in names
-        ]
-        self.targets["recovery"] = [self._add("gather_recovery", ledger.WHOLE, recovered)]
-
-    def _plan_first_level(self) -> None:
-        if not (self.dataset.imaging and self.config.glms):
-            return
-        settings = self.prints.settings("glms", "ppis", "smoothing_fwhm", "group.min_coverage")
-        for label in self.dataset.included:
-            facts = settings, self.prints.rois, self.prints.images(label)
-            self._add("fit_images", label, self._of("signals", [label]), *facts)
-        if any(ppi.peak for ppi in self.config.ppis.values()):
-            peaks = self._add("find_peaks", ledger.WHOLE, self._of("fit_images"))
-            for label in self.dataset.selected:
-                self._add("fit_moved_seeds", label, [peaks])
-        self.targets["first_level"] = self._images_of(self.dataset.selected)
-
-    def _images_of(self, labels: list[str]) -> list[Job]:
-        return self._of("fit_images", labels) + self._of("fit_moved_seeds", labels)
-
-    def _plan_export(self) -> None:
-        if not self.config.glms:
-            return
-        settings = self.prints.settings("glms", "ppis", "smoothing_fwhm", "output_dir", "export")
-        for label in self.dataset.included:
-            needs = self._of("signals", [label]) + (
-                self._images_of([label]) if self.config.ppis else []
-            )
-            self._add("export_participant", label, needs, settings, self.prints.images(label))
-        facts = settings, self.prints.images(self.dataset.selected[0])
-        models = self._add("export_models", ledger.WHOLE, self._of("signals"), *facts)
-        self.targets["export"] = [*self._of("export_participant"), models]
-
-    def _plan_group(self) -> None:
-        if not self._of("fit_images"):
-            return
-        needs = self._images_of(self.dataset.selected) + self._one("gather_fits")
-        facts = self.prints.participants_table, self.prints.settings("group", "seed")
-        tables = self._add("group_tables", ledger.WHOLE, needs, *facts)
-        settings = self.prints.settings("group", "seed")
-        maps = [
-            self._add("group_maps", f"{design}_{analysis}", needs, facts, settings)
-            for design in self.config.group.designs
-            for analysis in (*self.config.glms, *self.config.ppis)
-        ]
-        self.targets["group"] = [tables, self._add("gather_maps", ledger.WHOLE, maps)]
-
-    def _plan_report(self) -> None:
-        needs = [job for t in ("regressors", "compare", "group") for job in self.targets.get(t, [])]
-        # Recovery runs only when asked for, and joins the report once it has.
-        recovery = [job for job in self._one("gather_recovery") if ledger.is_done(self.marker(job))]
-        images = [self.prints.images(label) for label in self.dataset.selected]
-        job = self._add(
-            "write_report", ledger.WHOLE, needs + recovery, self.config.model_dump(), images
-        )
-        self.targets["report"] = [job]
+    def checked_files(self) -> list[str]:
+        return self.model_files(*self.config.models)

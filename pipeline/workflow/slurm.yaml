@@ -4,7 +4,6 @@ executor: slurm
 jobs: 100 # at a time
 max-threads: 8
 latency-wait: 60
-rerun-incomplete: true
 # default-resources:
 #   slurm_partition: normal
 #   slurm_account: mylab

@@ -1,151 +1,201 @@
-"""What happens before the first job: reading the config, planning, and checking the data."""
+"""What happens before the first job: finding what is current, checking the data, making way."""
 
 import json
 import os
-from importlib.metadata import version
-from pathlib import Path
-from typing import Any
+import pickle
+import shutil
+import uuid
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import yaml
 
-from pipeline.config.load import load_config, replayable, study_files
+from pipeline.bids.scan import Dataset
+from pipeline.config.load import replayable
 from pipeline.config.schema import Config
-from pipeline.workflow import ledger
-from pipeline.workflow.demo import with_demo_data
-from pipeline.workflow.fingerprints import code, digest
+from pipeline.files import outputs
+from pipeline.files.results import listed_files
+from pipeline.workflow import folder
+from pipeline.workflow.job import check
+from pipeline.workflow.keys import Fingerprints, digest, versions
 from pipeline.workflow.messages import exiting_on_bad_input, say
-from pipeline.workflow.plan import Plan
+from pipeline.workflow.plan import CHECKED, Plan
+from pipeline.workflow.warm import in_own_process
 from regressors.errors import InputError
+from regressors.sources import module_file
 
-CHECK_TABLES = ("inventory.tsv", "inventory.json", "exclusions.tsv")
-LIBRARIES = ("numpy", "scipy", "pandas", "numba", "nibabel", "nilearn", "nipype", "snakemake")
 NOT_YET_IN_BIDS = (
-    "group/",
-    "export/",
-    "models/",
-    "logs/",
-    "report.html",
+    *("group/", "export/", "models/", "logs/", "report.html"),
     *(f"*_{suffix}.*" for suffix in ("statmap", "design", "timeseries", "effects")),
 )
 
 
-def plan_workflow(workflow: Any) -> Plan:
-    # The files are read afresh, because Snakemake's own reading turns the label 010 into 8.
-    settings = workflow.config_settings
-    files = study_files(settings.configfiles)
-    with exiting_on_bad_input():
-        config = load_config(files, settings.config)
-        if set("{}") & set(str(config.output_dir)):
-            raise InputError(f"Snakemake cannot work in {config.output_dir}: it has a brace.")
-        plan = Plan(with_demo_data(config, announce=workflow.is_main_process))
-        if workflow.is_main_process:
-            Path(plan.tidy_marker).unlink(missing_ok=True)
-            for job in plan.jobs.values():
-                ledger.reopen_if_incomplete(plan.config, plan.marker(job))
-            if not plan.dataset.imaging:
-                say(f"no fMRIPrep outputs in {plan.dataset.root}, so this run is behaviour only.")
-        return plan
+class Declared(NamedTuple):
+    """One job, as its rule has it."""
+
+    function: str
+    wildcards: dict[str, str]
+    inputs: dict[str, list[str]]
+    params: dict[str, Any]
+    outputs: list[str]
 
 
-def check_now(configfile: Path | None) -> None:
-    """`modelbold check`: the inventory, and every problem in full."""
-    from pipeline.checks.study import ProblemsFound
-    from pipeline.checks.summary import inventory_table, printable
+class Run:
+    """One call of Snakemake on an output folder. A job is named "stage/name", like its record."""
 
-    if not (files := study_files([configfile])):
-        raise InputError(
-            "There is no config.yaml here. Run `modelbold init`, or give --configfile."
+    def __init__(self, plan: Plan, declared: Callable[[str], Declared | None]) -> None:
+        self.plan, self.root, self._declared = plan, plan.config.output_dir, declared
+        self._prefix, self._has_begun = f"{plan.output}/{outputs.RECORDS}/", False
+        self._made: dict[str, tuple[Declared, dict[str, Any]] | None] = {}
+        self._current: dict[str, bool] = {}
+
+    def name_of(self, record: str) -> str:
+        return record.removeprefix(self._prefix).removesuffix(".json")
+
+    @cached_property
+    def records(self) -> dict[str, folder.Record]:
+        return folder.read_records(self.root)
+
+    @cached_property
+    def prints(self) -> Fingerprints:
+        return Fingerprints(self.root / outputs.internal("fingerprints.json"))
+
+    def forget(self) -> None:
+        """What was read of the folder before it was locked may no longer hold."""
+        vars(self).pop("records", None)
+        self._current.clear()
+
+    def is_current(self, name: str) -> bool:
+        if name not in self._current:
+            record = self.records.get(name, {})
+            made = self._provenance(name) if "Key" in record else None
+            is_same = made is not None and made[1]["Key"] == record["Key"]
+            self._current[name] = is_same and folder.is_whole(self.root, record)
+        return self._current[name]
+
+    def _provenance(self, name: str) -> tuple[Declared, dict[str, Any]] | None:
+        """A job, and all that makes its results: what its record will say besides its files."""
+        if name not in self._made:
+            job = self._declared(name)
+            self._made[name] = (job, self._describe(job)) if job else None
+        return self._made[name]
+
+    def _describe(self, job: Declared) -> dict[str, Any]:
+        params = {key: self.prints.describe(value) for key, value in job.params.items()}
+        given = {path for value in job.params.values() for path in getattr(value, "paths", [])}
+        code, inputs = [str(module_file(job.function.partition(":")[0]))], {}
+        for key, paths in job.inputs.items():
+            code += [path for path in paths if path.endswith(".py")]
+            others = [path for path in paths if path not in given and not path.endswith(".py")]
+            if key != "folders" and others:  # whose files a parameter lists
+                inputs[key] = [self._of_input(path) for path in others]
+        about = {"Code": self.prints.code(code), "Versions": versions(), "Inputs": inputs}
+        key = digest(job.function, job.wildcards, about, [found for _, found in params.values()])
+        shown = {name: plain for name, (plain, _) in params.items() if name != "places"}
+        return {"Function": job.function, "Key": key, **about, "Parameters": shown}
+
+    def _of_input(self, path: str) -> str | None:
+        if not path.startswith(self._prefix):
+            return self.prints.file(path)
+        made = self._provenance(self.name_of(path))
+        return made[1]["Key"] if made else None
+
+    def start(self, needed: list[str], cores: int) -> None:
+        """Only if all is well, set aside what is outdated and leave each job its order."""
+        jobs = {name: made for name in needed if (made := self._provenance(name))}
+        outdated = {x: r for x, r in self.records.items() if x in jobs or not self.is_current(x)}
+        own_files = _own_files(self.plan.config)
+        if not folder.is_ours(self.root):
+            folder.refuse_to_overwrite(self.root, own_files)
+        if not self._has_begun:
+            for leftovers in (folder.ORDERS, folder.STAGING):
+                shutil.rmtree(self.root / leftovers, ignore_errors=True)
+            self._has_begun = True
+        if jobs or outdated:
+            ours = {file for record in outdated.values() for file in listed_files(record)}
+            ours |= {f"{outputs.RECORDS}/{name}.json" for name in outdated}
+            declared = (file for job, _ in jobs.values() for file in job.outputs)
+            folder.refuse_to_overwrite(self.root, (file for file in declared if file not in ours))
+            self._check(cores)
+        if outdated:
+            place, moved = folder.set_aside(self.root, outdated)
+            size = folder.size_of(place.parent) / 2**20
+            say(f"moved {moved} outdated files to {place}; such files take {size:,.1f} MiB in all.")
+            self.records = {x: record for x, record in self.records.items() if x not in outdated}
+        for file, text in own_files.items():
+            folder.write_atomically(self.root / file, text)
+        if news := self.prints.news():
+            folder.write_atomically(self.root / outputs.internal("fingerprints.json"), news)
+        for name, (job, record) in jobs.items():
+            earlier = {
+                key: [os.path.abspath(path) for path in paths]
+                for key, paths in job.inputs.items()
+                if all(path.startswith(self._prefix) for path in paths)
+            }
+            order = folder.Order(job.wildcards | job.params, earlier, record, uuid.uuid4().hex)
+            folder.write_atomically(self.root / folder.ORDERS / name, pickle.dumps(order))
+
+    def _check(self, cores: int) -> None:
+        """In a process of its own, and only for what has changed since the checks last passed."""
+        plan, dataset, prints = self.plan, self.plan.dataset, self.prints
+        code = [str(module_file("pipeline.checks.study")), *plan.checked_files]
+        common = digest(
+            prints.code(path for path in code if path.endswith(".py")),
+            [prints.file(path) for path in plan.checked_files],
+            prints.describe(plan.settings(*CHECKED))[1],
+            versions(),
+            plan.places,
         )
-    plan = Plan(with_demo_data(load_config(files)))
-    with exiting_on_bad_input(plan.config):
-        try:
-            check(plan, os.cpu_count() or 1)
-        except ProblemsFound as found:
-            print(printable(inventory_table(found.entries)), end="\n\n", flush=True)
-            raise InputError(found.listed()) from found
-    plan.show_inventory()
-
-
-def prepare_or_exit(plan: Plan, workers: int) -> None:
-    with exiting_on_bad_input(plan.config):
-        prepare(plan, min(workers, os.cpu_count() or 1))
-
-
-def check(plan: Plan, workers: int) -> None:
-    config = plan.config
-    _require_own_folder(config.output_dir)
-    keys = {
-        label: _inventory_key(plan, label)
-        for label in {*plan.dataset.selected, *plan.dataset.fitted}
-    }
-    key = digest(
-        sorted(keys.items()), plan.config_file, plan.prints.participants_table, plan.prints.rois
-    )
-    passed = ledger.folder(config) / "checked"
-    written = all((config.output_dir / "group" / name).is_file() for name in CHECK_TABLES)
-    if not (written and passed.is_file() and passed.read_text() == key):
-        from pipeline.checks.study import check_study  # not imported while nothing has changed
-
+        keys = {
+            x: digest(
+                common, *(prints.describe(y)[1] for y in (dataset.events(x), dataset.scans(x)))
+            )
+            for x in dataset.checked
+        }
+        across = plan.settings("rois", "group", "participants", "exclude"), dataset.variables
+        key = digest(
+            keys, [prints.describe(x)[1] for x in across], [*map(prints.file, plan.roi_files)]
+        )
+        passed = plan.checked.with_suffix(".key")
+        if plan.checked.exists() and passed.exists() and passed.read_text() == key:
+            return
         passed.unlink(missing_ok=True)
-        check_study(plan.dataset, keys, workers)
-        ledger.write_atomically(passed, key)
+        if not in_own_process(check, plan.config, keys, plan.checked, cores):
+            raise SystemExit(1)
+        folder.write_atomically(passed, key)
 
 
-def prepare(plan: Plan, workers: int) -> None:
-    """Check everything. Only if all is well, set aside what is outdated and record the settings."""
-    config = plan.config
-    check(plan, workers)
-    if moved := ledger.set_aside_outdated(config, plan.current):
-        say(f"moved {moved} outdated files to {config.output_dir / ledger.OUTDATED}.")
-    ledger.write_atomically(Path(plan.config_file), config.model_dump_json())
-    _record_provenance(config)
-
-
-def _require_own_folder(folder: Path) -> None:
-    """Never write over files that this program did not make."""
-    record = folder / "dataset_description.json"
-    if record.is_file() and '"Name": "modelbold:' in record.read_text(errors="replace"):
-        return
-    for name in (record.name, "README", ".bidsignore", "report.html", "code/config.yaml"):
-        if (folder / name).exists():
-            raise InputError(f"{folder} has a {name} of its own. Choose another `output_dir`.")
-
-
-def _inventory_key(plan: Plan, label: str) -> str:
-    prints = plan.prints
-    return digest(
-        prints.behaviour(label),
-        prints.images(label),
-        [prints.model(name) for name in plan.config.models],
-        prints.settings("glms", "ppis"),
-        code("regressors", "pipeline/bids", "pipeline/design", "pipeline/checks"),
-    )
-
-
-def _record_provenance(config: Config) -> None:
+def _own_files(config: Config) -> dict[str, str]:
+    """What describes the folder. It holds for all that is in sight, since that is all current."""
+    made_by = [{"Name": name, "Version": number} for name, number in versions().items()]
+    made_by[0]["Description"] = f"Seed {config.seed}; the settings are in {folder.CONFIG}."
+    sources = (config.bids_dir, config.fmriprep_dir, config.timeseries_dir)
     description = {
         "Name": f"modelbold: {config.template}, task-{config.task}",
         "BIDSVersion": "1.10.0",
         "DatasetType": "derivative",
-        "GeneratedBy": [
-            {
-                "Name": "modelbold",
-                "Version": version("modelbold"),
-                "Description": f"Seed {config.seed}; the settings are in code/config.yaml.",
-            },
-            *({"Name": name, "Version": version(name)} for name in LIBRARIES),
-        ],
-        "SourceDatasets": [
-            {"URL": d.as_uri()}
-            for d in (config.bids_dir, config.fmriprep_dir, config.timeseries_dir)
-            if d
-        ],
+        "GeneratedBy": made_by,
+        "SourceDatasets": [{"URL": source.as_uri()} for source in sources if source],
     }
-    files = {
-        "dataset_description.json": json.dumps(description, indent=2) + "\n",
-        "code/config.yaml": yaml.safe_dump(replayable(config), sort_keys=False, allow_unicode=True),
+    return {
+        folder.DESCRIPTION: json.dumps(description, indent=2) + "\n",
+        folder.CONFIG: yaml.safe_dump(replayable(config), sort_keys=False, allow_unicode=True),
         "README": "Outputs of modelbold. Start with report.html; each table has a JSON sidecar.\n",
         ".bidsignore": "\n".join(NOT_YET_IN_BIDS) + "\n",
     }
-    for name, text in files.items():
-        ledger.write_atomically(config.output_dir / name, text)
+
+
+def show_checks(config: Config) -> None:
+    """`check`: the inventory, and every problem in full. It writes nothing."""
+    from pipeline.checks.study import ProblemsFound, check_study
+    from pipeline.checks.summary import inventory_table, printable, show_inventory
+
+    with exiting_on_bad_input(config):
+        try:
+            entries = check_study(Dataset(config), os.cpu_count() or 1)
+        except ProblemsFound as found:
+            if len(table := inventory_table(found.entries)):
+                print(printable(table), end="\n\n", flush=True)
+            raise InputError(found.listed()) from found
+    show_inventory(config, entries, bool(Dataset(config).imaging))

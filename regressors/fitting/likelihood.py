@@ -18,7 +18,7 @@ class Likelihood:
         self.n_choices = len(rows)
         signals, probability = model.buffers(history)
         self._arguments = (history.events, signals, probability, *model.inputs(history))
-        self._probability = probability.reshape(-1)
+        self._probability = probability
         self._chosen = rows * probability.shape[1] + history.events.action[rows]
 
     def load(self) -> None:
@@ -38,11 +38,11 @@ class Likelihood:
 @kernel
 def _log_product(probability: np.ndarray, chosen: np.ndarray) -> float:
     """Σ log p, taking a logarithm only when the running product nears underflow."""
-    total, product = 0.0, 1.0
+    total, product, flat = 0.0, 1.0, probability.reshape(-1)
     for index in chosen:
-        if math.isnan(probability[index]):
+        if math.isnan(flat[index]):
             return -math.inf
-        product *= max(probability[index], SMALLEST_PROBABILITY)
+        product *= max(flat[index], SMALLEST_PROBABILITY)
         if product < 1e-200:
             total, product = total + math.log(product), 1.0
     return total + math.log(product)

@@ -1,0 +1,37 @@
+"""A config that has only some settings, so that a stage can use no others."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+Section = TypeVar("Section", bound=BaseModel)
+
+
+def subset(section: Section, keys: Iterable[str]) -> Section:
+    """Keys are such as `seed` or `group.min_coverage`. Asking for another is an AttributeError."""
+    below: dict[str, list[str]] = defaultdict(list)
+    for key in keys:
+        name, _, rest = key.partition(".")
+        below[name].append(rest)
+    kept = section.model_copy()
+    for name, value in section:
+        if name not in below:
+            del vars(kept)[name]
+        elif "" not in below[name]:
+            vars(kept)[name] = subset(value, below[name])
+    return kept
+
+
+def portable(value: Any, key: str = "") -> Any:
+    """Settings as plain data that stay the same when the files that they name move."""
+    if isinstance(value, BaseModel | dict):
+        return {name: portable(item, name) for name, item in dict(value).items()}
+    if isinstance(value, list | tuple):
+        return [portable(item, key) for item in value]
+    if isinstance(value, Path):
+        return "a folder" if key.endswith("_dir") else value.name
+    is_own_model = key in ("model", "compare") and str(value).endswith(".py")
+    return Path(value).name if is_own_model else value

@@ -1,0 +1,1 @@
+"""The names and forms of files. Any stage may use these."""

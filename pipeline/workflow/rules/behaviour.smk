@@ -1,0 +1,155 @@
+"""From choices to fits and signals, and the comparison and recovery of models."""
+
+READING = ("template", "task", "paradigm", "events", "exclude.missed_share")
+FITTING = (*READING, "seed", *(f"fit.{key}" for key in type(plan.config.fit).model_fields if key != "participants"))
+RECOVERABLE = plan.config.model != "none" and bool(plan.config.paradigm.actions)
+POOLED = plan.config.fit.method == "hierarchical"
+COHORT = [record("fit_cohort")] if POOLED else []
+SIGNALS = plan.records("signals", plan.dataset.selected)
+
+
+if POOLED:
+
+    rule fit_cohort:
+        input:
+            folders=ancient(plan.folders(plan.dataset.fitted)),
+            model=ancient(plan.model_files(plan.config.model)),
+        output:
+            table("group_parameters"),
+            record=record("fit_cohort"),
+        log:
+            log_file("fit_cohort"),
+        params:
+            config=settings(*FITTING, "model"),
+            cohort=plan.events_of(plan.dataset.fitted),
+        threads: 4
+        resources:
+            **plan.resources.cohort(fits=1),
+        shell:
+            call("pipeline.behaviour.signals:fit_cohort")
+
+
+rule signals:
+    input:
+        tables=ancient(lambda job: plan.files(plan.events(job))),
+        model=ancient(plan.model_files(plan.config.model)),
+        cohort=COHORT,
+    output:
+        record=record("signals", "sub-{participant}"),
+    log:
+        log_file("signals", "sub-{participant}"),
+    params:
+        config=settings(*FITTING, "model"),
+        events=plan.events,
+    resources:
+        **plan.resources.participant(),
+    shell:
+        call("pipeline.behaviour.signals:write_signals")
+
+
+rule gather_fits:
+    input:
+        signals=SIGNALS,
+    output:
+        table("model_fits", "parameter_intervals", "signal_stability"),
+        record=record("gather_fits"),
+    log:
+        log_file("gather_fits"),
+    params:
+        config=settings("fit.method"),
+    resources:
+        **plan.resources.cohort(),
+    shell:
+        call("pipeline.behaviour.signals:gather_fits")
+
+
+if plan.config.model != "none":
+
+    rule analyse_behaviour:
+        input:
+            folders=ancient(plan.folders(plan.dataset.selected)),
+            model=ancient(plan.model_files(plan.config.model) + plan.template_files("analyses")),
+            fits=record("gather_fits"),
+        output:
+            table(*(f"behaviour_{name}" for name in bids_templates.findings(plan.config.template))),
+            record=record("analyse_behaviour"),
+        log:
+            log_file("analyse_behaviour"),
+        params:
+            config=settings(*FITTING, "model"),
+            people=plan.events_of(plan.dataset.selected),
+        resources:
+            **plan.resources.cohort(),
+        shell:
+            call("pipeline.behaviour.analyses:analyse_behaviour")
+
+
+if len(plan.models) > 1:
+
+    rule score_model:
+        input:
+            folders=ancient(plan.folders(plan.dataset.fitted)),
+            model=ancient(lambda job: plan.model_files(plan.models[job.name])),
+        output:
+            record=record("score_model", "{name}"),
+        log:
+            log_file("score_model", "{name}"),
+        params:
+            config=lambda job: settings(*FITTING, model=plan.models[job.name]),
+            cohort=plan.events_of(plan.dataset.fitted),
+        threads: MANY
+        resources:
+            **plan.resources.cohort(fits=6),
+        shell:
+            call("pipeline.behaviour.comparison:score_model")
+
+    rule compare_models:
+        input:
+            scores=[record("score_model", name) for name in plan.models],
+        output:
+            table("model_scores", "model_comparison"),
+            record=record("compare_models"),
+        log:
+            log_file("compare_models"),
+        params:
+            config=settings("fit.method", "fit.max_sweeps", "seed"),
+        resources:
+            **plan.resources.cohort(),
+        shell:
+            call("pipeline.behaviour.comparison:compare_models")
+
+
+if RECOVERABLE:
+
+    rule recover_model:
+        input:
+            folders=ancient(plan.folders(plan.dataset.fitted)),
+            models=ancient(plan.model_files(*plan.config.models)),
+        output:
+            record=record("recover_model", "{name}"),
+        log:
+            log_file("recover_model", "{name}"),
+        params:
+            config=settings(*FITTING, "model", "compare", "recovery"),
+            cohort=plan.events_of(plan.dataset.fitted),
+        threads: MANY
+        resources:
+            **plan.resources.cohort(fits=2 * plan.config.recovery.repeats * len(plan.models)),
+        shell:
+            call("pipeline.behaviour.recovery:recover_model")
+
+    rule gather_recovery:
+        input:
+            recovered=[record("recover_model", name) for name in plan.models],
+            model=ancient(plan.model_files(plan.config.model)),
+        output:
+            table("recovery_values", "recovery_parameters", "recovery_signals", "recovery_confusion"),
+            record=record("gather_recovery"),
+        log:
+            log_file("gather_recovery"),
+        params:
+            config=settings(*FITTING, "model", "compare"),
+        resources:
+            **plan.resources.cohort(),
+        shell:
+            call("pipeline.behaviour.recovery:gather_recovery")

@@ -1,0 +1,44 @@
+"""The names that users ask for. `--forcerun` of one redoes the jobs that it lists."""
+
+TARGETS = {
+    "regressors": [*COHORT, *SIGNALS, record("gather_fits")],
+    "compare": [
+        *(record("score_model", name) for name in plan.models if len(plan.models) > 1),
+        *made("compare_models", "analyse_behaviour"),
+    ],
+    "first_level": first_levels(plan.dataset.selected),
+    "group": [*GROUP_MAPS, *made("group_tables", "gather_maps")],
+    "export": plan.records("export_participant", plan.dataset.selected if plan.config.glms else [])
+    + made("export_models"),
+    "report": [record("write_report")],
+}
+
+
+rule everything:
+    input:
+        *TARGETS.values(),
+        record("inventory"),
+
+
+for target, records in TARGETS.items():
+
+    rule:
+        name:
+            target
+        input:
+            records,
+            record("inventory"),
+
+
+rule recovery:
+    input:
+        [record("recover_model", name) for name in plan.models if RECOVERABLE],
+        made("gather_recovery", "inventory"),
+
+
+rule check:
+    localrule: True
+    run:
+        from pipeline.workflow.start import show_checks
+
+        show_checks(plan.config)

@@ -1,0 +1,29 @@
+"""All of modelbold's rules. docs/architecture.md says how to add one."""
+
+import sys
+from pathlib import Path
+
+# Snakemake searches the study's folder first, where a pipeline.py would be taken for our package.
+sys.path.insert(0, str(Path(str(workflow.current_basedir)).parents[2]))
+import bids_templates, pipeline, regressors
+del sys.path[0]
+
+from pipeline.workflow.hooks import attach
+from pipeline.workflow.plan import CHECKED, call
+
+plan = attach(workflow, config)
+record, log_file, table, settings = plan.record, plan.log, plan.table, plan.settings
+MANY = 32  # threads; Snakemake lowers this to --cores
+
+
+wildcard_constraints:
+    participant="[A-Za-z0-9+]+",
+    design="[A-Za-z0-9+]+",
+    analysis="[A-Za-z0-9+]+",
+
+
+include: "behaviour.smk"
+include: "imaging.smk"
+include: "export.smk"
+include: "report.smk"
+include: "targets.smk"
