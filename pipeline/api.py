@@ -8,7 +8,13 @@ import numpy as np
 import pandas as pd
 
 import bids_templates
-from pipeline.behaviour.models import check_parameter_names, configured_model, fitter, given_values
+from pipeline.behaviour.models import (
+    check_parameter_names,
+    configured_model,
+    fitter,
+    given_values,
+    model_for,
+)
 from pipeline.bids.events import tidy_run
 from pipeline.bids.runs import load_history
 from pipeline.bids.scan import Dataset
@@ -77,7 +83,11 @@ def fit(config: Config, histories: Mapping[str, History], workers: int = 1) -> p
     model = configured_model(config, config.model)
     if not model.chooses:
         raise InputError(f"{model.name} makes no choices, so there is nothing to fit.")
-    likelihoods = {label: Likelihood(model, history) for label, history in histories.items()}
+    if config.fit.method == "hierarchical":
+        models = dict.fromkeys(histories, model_for(config, config.model, histories.values()))
+    else:
+        models = {x: model_for(config, config.model, [history]) for x, history in histories.items()}
+    likelihoods = {x: Likelihood(models[x], history) for x, history in histories.items()}
     if idle := [label for label, each in likelihoods.items() if not each.n_choices]:
         raise InputError(f"{idle[0]} made no choice, so there is nothing to fit.")
     if config.fit.method == "fixed":

@@ -1,6 +1,6 @@
 """One participant's events, checked against the paradigm and coded for the kernels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -255,3 +255,14 @@ def payoffs(paradigm: Paradigm) -> np.ndarray:
     """What each state pays, by goal (rows) and state (columns)."""
     goals: Sequence[str | None] = paradigm.goals or [None]
     return np.array([[paradigm.payoff(state, goal) for state in paradigm.states] for goal in goals])
+
+
+def reward_range(paradigm: Paradigm, histories: Iterable[History]) -> float:
+    """Of what the task pays; or else of the middle 90% of the rewards, so no jackpot sets it."""
+    if paradigm.worth:
+        return float(np.ptp([0, *paradigm.worth.values()])) or 1.0
+    rewards = np.concatenate([[], *(h.events.reward[h.events.is_outcome] for h in histories)])
+    if not len(rewards):
+        return 1.0
+    middle = np.quantile(rewards, [0.05, 0.95], method="nearest")
+    return float(np.ptp(middle) or np.ptp(rewards) or abs(rewards[0]) or 1)

@@ -26,12 +26,14 @@ class Parameter:
     """A free parameter's bounds. With `log`, it is searched and pooled on a log scale.
 
     Users may set other bounds or values, but only within `domain`, where the equations hold.
+    Its unit is the reward's to the `reward_power`: −1 for an inverse temperature.
     """
 
     low: float
     high: float
     log: bool = False
     domain: tuple[float, float] = (-math.inf, math.inf)
+    reward_power: int = 0
 
     def at(self, position: Any) -> Any:
         """The value at a position from 0 (the lower bound) to 1 (the upper)."""
@@ -75,6 +77,8 @@ class Model:
         "Authors year. Source", for the report's methods.
     derive
         Adds signals that need the whole of a participant's scored runs.
+    reward_range
+        The range of the rewards for which the parameters' bounds are written.
     """
 
     kernel: Callable[..., None]
@@ -88,6 +92,7 @@ class Model:
     inputs: Callable[[History], tuple] = lambda history: ()
     reference: str = ""
     derive: Callable[[pd.DataFrame], pd.DataFrame] = lambda signals: signals
+    reward_range: float = 1.0
 
     def __post_init__(self) -> None:
         for name in (*self.parameters, *self.held, *self.signals):
@@ -114,6 +119,14 @@ class Model:
             internal={**self.internal, **ignored, **internal},
         )
 
+    def for_rewards(self, reward_range: float) -> "Model":
+        """This model with the bounds that mean the same for rewards of another range."""
+        parameters = {}
+        for name, p in self.parameters.items():
+            factor = (reward_range / self.reward_range) ** p.reward_power
+            parameters[name] = replace(p, low=p.low * factor, high=p.high * factor)
+        return replace(self, parameters=parameters, reward_range=reward_range)
+
     def adjusted(
         self, held: Mapping[str, float], bounds: Mapping[str, tuple[float, float]]
     ) -> "Model":
@@ -124,7 +137,9 @@ class Model:
                 if not low <= value <= high:
                     raise InputError(f"{name} must lie from {low:g} to {high:g}, not at {value:g}.")
         free = {
-            name: Parameter(*bounds[name], old.log and bounds[name][0] > 0, old.domain)
+            name: replace(
+                old, low=bounds[name][0], high=bounds[name][1], log=old.log and bounds[name][0] > 0
+            )
             if name in bounds
             else old
             for name, old in self.parameters.items()

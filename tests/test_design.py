@@ -7,9 +7,10 @@ from helpers import DATA, needs_data, read_tsv
 
 from pipeline.config import imaging
 from pipeline.design import hrf
-from pipeline.design.conditions import RunEvents, describe
+from pipeline.design.conditions import describe
 from pipeline.design.deconvolution import BINS, bin_times, deconvolve, to_bold
 from pipeline.design.diagnostics import diagnose
+from pipeline.design.events import RunEvents
 from pipeline.design.matrix import assemble, task_columns
 from pipeline.design.ppi import describe_ppi, held_signal, ppi_columns, seed_series
 from regressors.errors import InputError

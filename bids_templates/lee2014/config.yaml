@@ -21,28 +21,48 @@ paradigm:
   options:
     likelier: {low: 0.9, high: 0.5} # probability of the first successor, by `uncertainty`
 
-# Three GLMs, because rel_mb, rel_mf and rel_diff are exactly dependent.
+# Three GLMs, because rel_mb, rel_mf and rel_diff are exactly dependent. Each signal is tested in one.
 glms:
   main:
     conditions:
-      transition: &transition
-        where: {trial_type: [choice2, outcome], event_status: [ok, missed]}
+      transition:
+        where: &arrived {trial_type: [choice2, outcome], event_status: [ok, missed]}
         duration: 0
+        kinds: trial_type
         modulators: [spe, rpe]
+        beyond: {rpe: reward}
+        derivatives: [reward]
       choice:
         where: &chosen {trial_type: [choice1, choice2], event_status: ok}
+        kinds: trial_type
+        impulses: true
         modulators: [rel_max, q_mb, q_mf, q_diff, p_mb]
       missed: &missed
         where: {event_status: [missed, void]}
   reliability:
     conditions:
-      transition: *transition
-      choice: {where: *chosen, modulators: [rel_mb, rel_mf, q_mb, q_mf, q_diff]}
+      transition: &transition
+        where: *arrived
+        duration: 0
+        kinds: trial_type
+        covariates: [spe, rpe, reward]
+        derivatives: [reward]
+      choice:
+        where: *chosen
+        kinds: trial_type
+        impulses: true
+        modulators: [rel_mb, rel_mf]
+        covariates: [q_mb, q_mf, q_diff]
       missed: *missed
   difference:
     conditions:
       transition: *transition
-      choice: {where: *chosen, modulators: [rel_diff, rel_max, q_mb, q_mf, q_diff]}
+      choice:
+        where: *chosen
+        kinds: trial_type
+        impulses: true
+        modulators: [rel_diff]
+        covariates: [rel_max, q_mb, q_mf, q_diff]
       missed: *missed
 
 # These are not the 2014 paper's peaks; the template's page says where each comes from.

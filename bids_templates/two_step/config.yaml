@@ -16,12 +16,9 @@ paradigm:
     common: 0.7 # probability of the first successor
     drift: 0.025 # of each reward probability a trial, in simulations
 
-# For rewards of 0 and 1.
 fit:
   bounds:
-    inverse_temperature: [0.01, 20]
-    learning_rate: [0, 1]
-    rpe_threshold: [0.05, 0.5]
+    learning_rate: [0, 1] # for the arbitration models too
 
 glms:
   main:
@@ -29,9 +26,14 @@ glms:
       transition:
         where: {trial_type: [choice2, outcome], event_status: ok}
         duration: 0
+        kinds: trial_type
         modulators: [rpe, rpe_difference]
+        beyond: {rpe: reward}
+        derivatives: [reward]
       choice:
         where: {trial_type: [choice1, choice2], event_status: ok}
+        kinds: trial_type
+        impulses: true
         modulators: [q_diff]
       missed:
         where: {event_status: missed}

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline.behaviour.models import configured_model, fitter
+from pipeline.behaviour.models import fitter, model_for
 from pipeline.bids.inputs import EventFiles
 from pipeline.bids.inventory import read_histories
 from pipeline.config.schema import Config, model_label
@@ -17,7 +17,8 @@ SCORES = outputs.internal("scores")
 
 
 def score_model(writer: Writer, config: Config, cohort: list[EventFiles], workers: int) -> None:
-    model, histories = configured_model(config, config.model), read_histories(config, cohort)
+    histories = read_histories(config, cohort)
+    model = model_for(config, config.model, histories.values())
     method, name = fitter(config, workers), model_label(config.model)
     table = maximum_likelihood(model, histories, method)
     table["held_out_nll"] = -held_out_likelihood(model, histories, method)

@@ -3,14 +3,16 @@
 import importlib.util
 import sys
 import traceback
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from pipeline.bids.tables import find_column, numbers, participant_rows, read_table, require_content
-from pipeline.config.schema import Config, model_label
+from pipeline.config.schema import Config
 from regressors.errors import InputError
 from regressors.fitting.fit import Fitter
+from regressors.history import History, reward_range
 from regressors.model import Model
 from regressors.models import models_of
 from regressors.sources import user_folders
@@ -30,17 +32,21 @@ def declared_model(config: Config, name: str) -> Model:
     return models[name]
 
 
-def configured_model(config: Config, name: str) -> Model:
-    """A model to be fitted. The values of a `fixed` fit belong to the signals alone."""
-    model = declared_model(config, name)
+def configured_model(config: Config, name: str, rewards: float | None = None) -> Model:
+    """A model to be fitted to rewards of some range.
+
+    The values of a `fixed` fit belong to the signals alone.
+    """
+    model = declared_model(config, name).for_rewards(rewards or reward_range(config.paradigm, []))
     held = config.fit.parameters
     if config.fit.method == "fixed":
         held = {key: value for key, value in held.items() if key in model.held}
     return model.adjusted(held, config.fit.bounds)
 
 
-def model_labelled(config: Config, label: str) -> Model:
-    return configured_model(config, next(m for m in config.models if model_label(m) == label))
+def model_for(config: Config, name: str, histories: Iterable[History]) -> Model:
+    """The model with the bounds that suit these participants' rewards."""
+    return configured_model(config, name, reward_range(config.paradigm, histories))
 
 
 def fitter(config: Config, workers: int = 1) -> Fitter:

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from bids_templates import task_module
-from pipeline.behaviour.models import configured_model, fitter, model_labelled
+from pipeline.behaviour.models import configured_model, fitter, model_for
 from pipeline.bids.inputs import EventFiles
 from pipeline.bids.inventory import (
     read_histories,
@@ -35,8 +35,9 @@ def recover_model(
 ) -> None:
     """True parameters are drawn from this model's hierarchical fit to the real choices."""
     task = task_module(config.template)
-    model, schedules = model_labelled(config, name), read_histories(config, cohort)
-    rivals = [configured_model(config, rival) for rival in config.models]
+    schedules = read_histories(config, cohort)
+    rivals = [model_for(config, rival, schedules.values()) for rival in config.models]
+    model = rivals[[*map(model_label, config.models)].index(name)]
     if len(schedules) * config.recovery.repeats < FEWEST_DATA_SETS:
         raise InputError(
             f"Recovery needs {FEWEST_DATA_SETS} simulated data sets. Raise `recovery.repeats`."

@@ -2,13 +2,15 @@
 
 import json
 import pickle
+from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 import bids_templates
-from pipeline.behaviour.models import configured_model, fitter, given_values
+from pipeline.behaviour.models import configured_model, fitter, given_values, model_for
 from pipeline.bids.inputs import EventFiles
 from pipeline.bids.inventory import (
     read_histories,
@@ -22,25 +24,42 @@ from pipeline.files.results import Results
 from pipeline.files.tables import Writer, read_output
 from regressors.fitting.fit import CohortFit, Estimate
 from regressors.fitting.likelihood import Likelihood
-from regressors.history import History
+from regressors.history import History, reward_range
 from regressors.model import LOG_LIKELIHOOD, Model
 from regressors.recovery import IDENTIFIED_R, signal_stability
 
 COHORT = outputs.internal("cohort.pickle")
 
 
+class Pooled(NamedTuple):
+    """A hierarchical fit, and the range of rewards that set its bounds."""
+
+    fit: CohortFit
+    reward_range: float
+
+
+def pool(config: Config, histories: Mapping[str, History], workers: int) -> Pooled:
+    model = model_for(config, config.model, histories.values())
+    likelihoods = {label: Likelihood(model, history) for label, history in histories.items()}
+    return Pooled(fitter(config, workers).fit(likelihoods), model.reward_range)
+
+
 def fit_cohort(writer: Writer, config: Config, cohort: list[EventFiles], workers: int) -> None:
     """The hierarchical fit."""
-    model, fit = configured_model(config, config.model), None
+    model, pooled = configured_model(config, config.model), None
     about = f"The group's median of each parameter of {model.name}"
     if not (model.chooses and model.parameters):
         empty = pd.DataFrame(columns=["parameter", "estimate"])
         writer.table(outputs.group_table("group_parameters"), empty, about)
     else:
-        likelihoods = {x: Likelihood(model, h) for x, h in read_histories(config, cohort).items()}
-        fit = fitter(config, workers).fit(likelihoods)
+        histories = read_histories(config, cohort)
+        fit, rewards = pooled = pool(config, histories, workers)
+        model = configured_model(config, config.model, rewards)
+        stuck = [
+            Likelihood(model, histories[x]).on_bound(e.values) for x, e in fit.participants.items()
+        ]
         assert fit.group
-        table = _parameter_table(model, fit.group).assign(
+        table = _parameter_table(model, fit.group, np.mean(stuck, axis=0) > 0.5).assign(
             reliability=fit.reliability,
             identified=[
                 None if np.isnan(r) else "yes" if r >= IDENTIFIED_R**2 else "no"
@@ -51,28 +70,33 @@ def fit_cohort(writer: Writer, config: Config, cohort: list[EventFiles], workers
             outputs.group_table("group_parameters"),
             table,
             about,
-            {"reliability": "Share of the variance between participants that their choices reveal"},
-            Participants=list(likelihoods),
+            {
+                "reliability": "Share of the variance between people that their choices reveal",
+                "on_bound": "Whether most participants' estimates are on a bound",
+            },
+            Participants=list(histories),
             Sweeps=fit.sweeps,
         )
-    writer.path(COHORT).write_bytes(pickle.dumps(fit))
+    writer.path(COHORT).write_bytes(pickle.dumps(pooled))
 
 
 def estimate(
-    config: Config, events: EventFiles, history: History, cohort: CohortFit | None
-) -> Estimate:
-    """The parameters that make a participant's signals."""
-    model, label = configured_model(config, config.model), events.label
+    config: Config, events: EventFiles, history: History, pooled: Pooled | None
+) -> tuple[Model, Estimate]:
+    """The model, and the parameters that make a participant's signals."""
+    rewards = pooled.reward_range if pooled else reward_range(config.paradigm, [history])
+    model, label = configured_model(config, config.model, rewards), events.label
     if config.fit.method == "fixed" or not model.chooses or not model.parameters:
-        return Estimate(model.vector(given_values(config, model, label, events.namesakes)))
-    if cohort is None:
-        return fitter(config).alone(Likelihood(model, history), label, with_draws=True)
+        return model, Estimate(model.vector(given_values(config, model, label, events.namesakes)))
+    if pooled is None:
+        return model, fitter(config).alone(Likelihood(model, history), label, with_draws=True)
+    cohort = pooled.fit
     assert cohort.group and cohort.prior
     if config.fit.signals_from == "group":
-        return cohort.group
+        return model, cohort.group
     if label in cohort.participants:
-        return cohort.participants[label]
-    return fitter(config).newcomer(Likelihood(model, history), label, cohort.prior)
+        return model, cohort.participants[label]
+    return model, fitter(config).newcomer(Likelihood(model, history), label, cohort.prior)
 
 
 def write_signals(writer: Writer, config: Config, events: EventFiles, cohort: Results) -> None:
@@ -80,9 +104,9 @@ def write_signals(writer: Writer, config: Config, events: EventFiles, cohort: Re
     save_entry(writer, entry, "events")
     if entry.excluded:
         return
-    model = configured_model(config, config.model)
     pooled = pickle.loads(cohort.path(COHORT).read_bytes()) if cohort.has(COHORT) else None
-    fitted = estimate(config, events, history, pooled)
+    model, fitted = estimate(config, events, history, pooled)
+    stuck = Likelihood(model, history).on_bound(fitted.values) if model.chooses else None
     signals, _ = model.run(history, fitted.values)
     parameters = dict(zip(model.parameters, fitted.values.tolist(), strict=True)) | dict(model.held)
 
@@ -108,7 +132,7 @@ def write_signals(writer: Writer, config: Config, events: EventFiles, cohort: Re
     }
     tables = {
         "model_fits": pd.DataFrame([summary | parameters]),
-        "parameter_intervals": _parameter_table(model, fitted),
+        "parameter_intervals": _parameter_table(model, fitted, stuck),
         "signal_stability": signal_stability(model, history, fitted),
     }
     for name, table in tables.items():
@@ -143,18 +167,16 @@ def _part(name: str, label: str) -> Path:
     return outputs.internal("fits", label, f"{name}.tsv")
 
 
-def _parameter_table(model: Model, fitted: Estimate) -> pd.DataFrame:
+def _parameter_table(model: Model, fitted: Estimate, on_bound: np.ndarray | None) -> pd.DataFrame:
     low, high = (np.nan, np.nan) if fitted.interval is None else fitted.interval
-    on_bound = [
-        "no" if p.at(0.001) < value < p.at(0.999) else "yes"
-        for value, p in zip(fitted.values, model.parameters.values(), strict=True)
-    ]
     rhat = np.nan if fitted.rhat is None else fitted.rhat
     columns = {
         "estimate": fitted.values,
         "low": low,
         "high": high,
         "rhat": rhat,
-        "on_bound": on_bound,
+        "on_bound": "no" if on_bound is None else np.where(on_bound, "yes", "no"),
+        "lower_bound": [parameter.low for parameter in model.parameters.values()],
+        "upper_bound": [parameter.high for parameter in model.parameters.values()],
     }
     return pd.DataFrame({"parameter": list(model.parameters), **columns})

@@ -37,6 +37,10 @@ def brings_own_drift(settings: Confounds) -> bool:
     return "compcor" in settings.presets
 
 
+def is_fmriprep_drift(column: str) -> bool:
+    return bool(re.fullmatch(r"cosine_?\d+", column))
+
+
 def read_confounds(
     path: Path | None, settings: Confounds, n_volumes: int, data: str = "its image"
 ) -> tuple[pd.DataFrame, float]:
@@ -51,7 +55,7 @@ def read_confounds(
         )
     names = [name for preset in settings.presets for name in PRESETS.get(preset, [])]
     if brings_own_drift(settings):
-        names += _compcor(path, settings) + [name for name in table if name.startswith("cosine")]
+        names += _compcor(path, settings) + list(filter(is_fmriprep_drift, table))
     columns = {name: _values(table, name, path) for name in [*names, *settings.columns]}
 
     spikes = np.zeros(n_volumes, bool)

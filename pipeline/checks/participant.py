@@ -14,6 +14,7 @@ from pipeline.design.analyses import describe_analyses, with_images
 from regressors.errors import InputError
 from regressors.history import STATUS, History, Run
 from regressors.model import LOG_LIKELIHOOD, Model
+from regressors.parallel import generator
 
 
 def check_participant(
@@ -54,14 +55,16 @@ def _rehearse_designs(
                     f"{run.events.name} has no event that the GLM '{name}' models. Check its rows, "
                     "or list the run under `exclude.imaging`."
                 )
-        for name in (*config.glms, *list(config.ppis)[:1]):
+        for name in config.glms:
             run.design(name)
+        for name in {id(ppi): name for name, ppi in run.ppis.items()}.values():
+            run.design(name, generator(0, "any seed").normal(size=run.scan.n_volumes))
     _check_selections(config, entry, runs)
 
 
 def _require_signals(config: Config, model: Model, signals: pd.DataFrame, runs: list[Run]) -> None:
     needs = {
-        f"GLM '{name}'": [m for condition in glm.conditions.values() for m in condition.modulators]
+        f"GLM '{name}'": [m for c in glm.conditions.values() for m in c.modulators]
         for name, glm in config.glms.items()
     }
     for name, ppi in config.ppis.items():
@@ -76,12 +79,17 @@ def _require_signals(config: Config, model: Model, signals: pd.DataFrame, runs: 
     lacking = {
         user: [m for m in wanted if not find_column(columns, m)] for user, wanted in needs.items()
     }
+    known = {c for run in runs for c in run.table}
+    for name, glm in config.glms.items():  # a covariate need not vary
+        held = [x for condition in glm.conditions.values() for x in condition.held]
+        lacking[f"GLM '{name}'"] += [x for x in held if not find_column(known, x)]
     if lacks := [
         f"the {user} needs {', '.join(names)}" for user, names in lacking.items() if names
     ]:
         raise InputError(
-            f"Some modulators are neither columns of the events nor signals that vary under "
-            f"{model.name}: {'; '.join(lacks)}. On offer: {', '.join(varying) or 'no signal'}. "
+            "Some modulators or covariates are neither columns of the events nor signals that vary "
+            f"under {model.name}: {'; '.join(lacks)}. On offer: "
+            f"{', '.join(varying) or 'no signal'}. "
             "Change those analyses, or remove them with null (`glms: {main: null}`, `ppis: null`)."
         )
 

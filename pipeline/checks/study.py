@@ -4,13 +4,16 @@ from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from functools import partial
 
+import numpy as np
+
 from pipeline.behaviour.models import check_parameter_names, configured_model
 from pipeline.bids.bold import is_standard
 from pipeline.bids.confounds import needs_table
 from pipeline.bids.inventory import Entry, collecting, require_alike
 from pipeline.bids.scan import Dataset
 from pipeline.checks.participant import check_participant
-from pipeline.config.schema import Confounds
+from pipeline.config.schema import Config, Confounds
+from pipeline.geometry.base import Geometry
 from pipeline.geometry.kinds import geometry_of
 from pipeline.group.design import check_designs
 from regressors.errors import InputError
@@ -82,7 +85,23 @@ def _check_across_participants(dataset: Dataset, entries: list[Entry]) -> None:
         scans = [runs[0][1] for runs in imaged]
         require_alike(scans, same_grid=is_standard(scans[0].space))
         geometry = geometry_of([scan for runs in imaged for _, scan in runs])
-        _check_regions(dataset, geometry.regions(dataset.config.rois))
+        regions = geometry.regions(dataset.config.rois)
+        _check_regions(dataset, regions)
+        _check_distances(dataset.config, geometry, regions)
+
+
+def _check_distances(config: Config, geometry: Geometry, regions: dict[str, np.ndarray]) -> None:
+    """Smoothing widens each region by half its kernel, and a moved seed by its radius as well."""
+    for name, ppi in config.ppis.items():
+        reach = config.smoothing_fwhm + (ppi.peak.radius if ppi.peak else 0)
+        for target in ppi.targets:
+            if (gap := geometry.gap(regions[ppi.seed], regions[target])) <= reach:
+                how = f"is {gap:.3g} mm from" if gap else "overlaps"
+                raise InputError(
+                    f"In `ppis.{name}`, the target {target} {how} the seed {ppi.seed}. They would "
+                    f"share their data, so they must be more than {reach:g} mm apart, given "
+                    "`smoothing_fwhm`. Move or shrink one of them."
+                )
 
 
 def _check_regions(dataset: Dataset, regions: Collection[str]) -> None:

@@ -8,6 +8,8 @@ from pydantic import Field, model_validator
 from pipeline.config.fields import Label, Listed, Name, Section, Selection
 from pipeline.files.names import camel_case
 
+Scale = Literal["both", "sd", "none"]
+
 
 class Condition(Section):
     where: Selection = Field(description="Column → values of the rows that belong to it")
@@ -15,6 +17,34 @@ class Condition(Section):
         "duration", union_mode="left_to_right", description="Seconds (0 is an impulse), or a column"
     )
     modulators: Annotated[list[Name], Listed] = Field([], description="Signals or columns")
+    covariates: Annotated[list[Name], Listed] = Field(
+        [], description="Modulators that are held in the model, but not tested; n/a is their mean"
+    )
+    beyond: dict[Name, Name] = Field(
+        {},
+        description="Modulator → a covariate that it contains. It keeps its whole effect, and "
+        "`<modulator>_beyond_<covariate>` is the rest",
+    )
+    derivatives: Annotated[list[Name], Listed] = Field(
+        [], description="Modulators or covariates that also get a temporal derivative"
+    )
+    kinds: str | None = Field(None, description="Column whose every value gets a mean of its own")
+    impulses: bool = Field(
+        False, description="Also give each kind of event an impulse at its onset"
+    )
+
+    @property
+    def held(self) -> list[str]:
+        """The covariates that are not tested after all."""
+        named = dict.fromkeys([*self.covariates, *self.beyond.values(), *self.derivatives])
+        return [name for name in named if name not in self.modulators]
+
+    @property
+    def contained(self) -> dict[str, str]:
+        """What of `beyond` applies to these modulators."""
+        return {
+            m: part for m, part in self.beyond.items() if m in self.modulators and part in self.held
+        }
 
 
 class Glm(Section):
@@ -28,20 +58,44 @@ class Glm(Section):
     orthogonalize: bool = Field(
         False, description="Make each modulator orthogonal to those listed before it"
     )
+    scale: Scale = Field(
+        "both",
+        description="Modulators per participant's `sd`, or in their own units (`none`). `both` is "
+        "`sd`, but a group difference or slope must also hold in their own units",
+    )
 
     def column(self, condition: str, modulator: str) -> str:
         """A modulator's design column: its own name, unless several conditions have it."""
         owners = [name for name, c in self.conditions.items() if modulator in c.modulators]
+        if condition not in owners:  # a covariate, which leaves the plain name to any other column
+            owners += [x for x, c in self.conditions.items() if modulator in (*c.held, x)]
         return modulator if owners == [condition] else f"{condition}_x_{modulator}"
 
     @property
     def modulator_columns(self) -> list[str]:
         return [self.column(name, m) for name, c in self.conditions.items() for m in c.modulators]
 
+    @property
+    def beyond_contrasts(self) -> dict[str, tuple[str, str]]:
+        """Name → the columns of the modulator and of the covariate that it contains."""
+        return {
+            f"{self.column(name, m)}_beyond_{part}": (self.column(name, m), self.column(name, part))
+            for name, c in self.conditions.items()
+            for m, part in c.contained.items()
+        }
+
     @model_validator(mode="after")
     def _has_distinct_names(self) -> Self:
-        columns = [*self.conditions, *self.modulator_columns]
-        for names in (columns, [*self.modulator_columns, *self.contrasts]):
+        held = [self.column(name, x) for name, c in self.conditions.items() for x in c.held]
+        columns = [*self.conditions, *self.modulator_columns, *held]
+        for name, c in self.conditions.items():
+            if len(set(c.beyond.values())) < len(c.beyond):
+                raise ValueError(f"in {name}, only one modulator can go `beyond` each covariate")
+        rescaled = {part for _, part in self.beyond_contrasts.values()}
+        for name, weights in self.contrasts.items():
+            if clash := rescaled & set(weights):
+                raise ValueError(f"to test {clash.pop()} in {name}, make it a modulator")
+        for names in (columns, [*self.modulator_columns, *self.beyond_contrasts, *self.contrasts]):
             labels = [camel_case(name).lower() for name in names]
             if twice := [n for n, x in zip(names, labels, strict=True) if labels.count(x) > 1]:
                 raise ValueError(f"these names would share a column or a file: {', '.join(twice)}")
@@ -85,6 +139,9 @@ class Ppi(Section):
     indicators: dict[Name, Selection] = Field(
         {}, description="Name → column → values at which that variable is 1, held between events"
     )
+    contrasts: dict[Name, dict[str, float]] = Field(
+        {}, description="Name → modulator → weight. Each modulator has its own already"
+    )
     targets: Annotated[list[str], Listed] = Field([], description="ROIs to test")
     glm: Label = Field("main", description="GLM whose columns join the model")
     summary: Literal["eigenvariate", "mean"] = Field("eigenvariate", description="Seed series")
@@ -92,8 +149,21 @@ class Ppi(Section):
     peak: Peak | None = Field(None, description="Move the seed to a peak within its ROI")
 
     def column(self, modulator: str) -> str:
-        """The design column, and contrast, of one interaction."""
-        return "ppi" if len(self.modulators) == 1 else f"ppi_{modulator}"
+        """The design column of one interaction, or the full name of a contrast."""
+        return "ppi" if self.modulators == [modulator] else f"ppi_{modulator}"
+
+    def name_of(self, column: str) -> str:
+        return self.modulators[0] if column == "ppi" else column.removeprefix("ppi_")
+
+    @model_validator(mode="after")
+    def _has_distinct_names(self) -> Self:
+        names = [camel_case(name).lower() for name in (*self.modulators, *self.contrasts)]
+        if len(set(names)) < len(names):
+            raise ValueError("each of the modulators and contrasts needs a name of its own")
+        for name, weights in self.contrasts.items():
+            if not any(weights.values()) or set(weights) - set(self.modulators):
+                raise ValueError(f"contrast {name} must give weights to some of {self.modulators}")
+        return self
 
 
 class GroupDesign(Section):

@@ -13,16 +13,21 @@ from pipeline.bids.inventory import (
 )
 from pipeline.bids.tables import read_table
 from pipeline.config.schema import Config
-from pipeline.design.conditions import RunEvents, RunModel, describe
+from pipeline.design.conditions import describe
+from pipeline.design.events import RunEvents
 from pipeline.design.matrix import (
     Columns,
     Design,
     assemble,
     frame_times,
     nuisance_columns,
+    nuisance_roles,
+    single_derivatives,
     task_columns,
+    task_roles,
 )
-from pipeline.design.ppi import PpiModel, describe_ppi, ppi_columns
+from pipeline.design.model import RunModel
+from pipeline.design.ppi import SEED, PpiModel, describe_ppi, interactions, psychological_columns
 from pipeline.files import outputs
 from pipeline.files.results import Results
 from pipeline.files.tables import without_guards
@@ -59,14 +64,20 @@ class RunAnalyses:
         model, times = self.model(analysis), frame_times(self.scan)
         place = f"The design '{analysis}' of {self.run.name}"
         if id(model) not in self._seedless:
-            task = task_columns(model, times)
-            self._seedless[id(model)] = assemble(place, model.contrasts, task, self.nuisance)
-        design = self._seedless[id(model)]
+            own = psychological_columns(self.ppis[analysis], times) if analysis in self.ppis else {}
+            parts = own, task_columns(model, times), single_derivatives(model, times), self.nuisance
+            roles = dict.fromkeys(own, "covariate") | task_roles(model)
+            roles |= nuisance_roles(self.nuisance, self.scan, self.config)
+            contrasts = model.contrasts if analysis in self.glms else {}
+            self._seedless[id(model)] = replace(assemble(place, contrasts, *parts), roles=roles)
+        core = self._seedless[id(model)]
         if seed is None:
-            return design
-        ppi = self.config.ppis[analysis]
-        terms = ppi_columns(ppi, self.ppis[analysis], seed, times, self.config.high_pass)
-        return replace(assemble(place, model.contrasts, terms, design.columns), extends=design)
+            return core
+        ppi, variables = self.config.ppis[analysis], self.ppis[analysis].variables
+        terms = interactions(ppi, variables, seed, times, self.config.high_pass)
+        design = assemble(place, model.contrasts, terms, {SEED: seed}, core.columns)
+        roles = dict.fromkeys(terms, "interaction") | {SEED: "seed"} | core.roles
+        return replace(design, extends=core, roles=roles)
 
 
 def describe_analyses(config: Config, entry: Entry, tables: Sequence[Run]) -> list[RunAnalyses]:
@@ -83,9 +94,10 @@ def describe_analyses(config: Config, entry: Entry, tables: Sequence[Run]) -> li
     glms = {name: describe(name, glm, events) for name, glm in config.glms.items()}
     ppis, described = {}, {}
     for name, ppi in config.ppis.items():
-        key = repr((ppi.glm, ppi.modulators, ppi.indicators))  # most differ in their seed alone
+        # Most differ in their seed alone.
+        key = repr((ppi.glm, ppi.modulators, ppi.indicators, ppi.contrasts))
         if key not in described:
-            described[key] = describe_ppi(ppi, config.glms[ppi.glm], events)
+            described[key] = describe_ppi(name, ppi, config.glms[ppi.glm], events)
         ppis[name] = described[key]
     return [
         RunAnalyses(

@@ -1,87 +1,22 @@
-"""A run's conditions and modulators: the one description that our GLM and every export use."""
+"""From a GLM's settings and a participant's events to what is modelled in each run."""
 
-import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from pipeline.bids.tables import find_column, fold, numbers, require_column, select_rows
+from pipeline.bids.tables import find_column, fold, require_column
 from pipeline.config import imaging
+from pipeline.design.covariates import NEARLY_NOTHING, Span, impulses_of, kinds_of, leaving_whole
+from pipeline.design.events import RunEvents, standardise
+from pipeline.design.filling import filling, note_on, without_rest
+from pipeline.design.model import Boxcars, Condition, Contrasts, RunModel
 from pipeline.design.rank import dependent_columns
 from pipeline.files.names import camel_case
 from regressors.errors import InputError
-from regressors.history import STATUS
 
-Contrasts = dict[str, dict[str, float]]
-"""Name → design column → weight."""
-
-
-@dataclass(frozen=True)
-class RunEvents:
-    """A run's table of events and signals. Events from `end` (seconds) on are not modelled."""
-
-    name: str
-    table: pd.DataFrame
-    end: float = math.inf
-    latest: float = math.inf
-    """The response to a later event reaches too few volumes to be estimated on its own."""
-
-    def values(self, column: str, rows: np.ndarray) -> np.ndarray:
-        """A column on some rows, all of which must have a number."""
-        cells = require_column(self.table, column, self.name)[rows]
-        values = numbers(cells, self.name)
-        if np.isnan(values).any():
-            raise InputError(
-                f"{self.name}, line {cells.index[np.isnan(values).argmax()]}: {column} is n/a on "
-                "an event that is modelled with it. Fill it in, use another column, or narrow "
-                "the condition's `where` so that it leaves such rows out."
-            )
-        return values
-
-    def has_values(self, column: str) -> np.ndarray:
-        return require_column(self.table, column, self.name).notna().to_numpy()
-
-    def rows(self, where: dict[str, list[str]]) -> np.ndarray:
-        """The selected rows that begin before the end. A void row with no onset never came up."""
-        return select_rows(self.table, where, self.name) & self._shown
-
-    @cached_property
-    def _shown(self) -> np.ndarray:
-        onsets = numbers(require_column(self.table, "onset", self.name), self.name)
-        never_shown = np.isnan(onsets) & select_rows(self.table, {STATUS: ["void"]}, self.name)
-        return ~(onsets >= self.end) & ~never_shown
-
-
-@dataclass(frozen=True)
-class Condition:
-    name: str
-    onsets: np.ndarray
-    durations: np.ndarray
-    modulators: dict[str, np.ndarray] = field(default_factory=dict)
-    """Design column → heights: centred within the run, in the participant's standard deviations."""
-
-    @property
-    def columns(self) -> list[str]:
-        return [self.name, *self.modulators]
-
-    @property
-    def heights(self) -> np.ndarray:
-        """Event × column."""
-        return np.column_stack([np.ones(len(self.onsets)), *self.modulators.values()])
-
-
-@dataclass(frozen=True)
-class RunModel:
-    """What one analysis models in one run. It has only the columns that the run can estimate."""
-
-    conditions: list[Condition]
-    contrasts: Contrasts
-    derivatives: bool
-    notes: list[str]
+Heights = dict[str, np.ndarray]
 
 
 def describe(
@@ -89,117 +24,150 @@ def describe(
 ) -> list[RunModel]:
     """One participant's runs under a GLM.
 
-    The signals in `everywhere` also modulate each condition that has them and on which they add
-    something, as a PPI needs.
+    The signals in `everywhere` are also covariates of each condition that has them, as a PPI needs.
     """
     glm = glm if glm.conditions else _by_trial_type(glm, runs)
-    conditions: list[list[Condition]] = [[] for _ in runs]
-    notes: list[list[str]] = [[] for _ in runs]
-    contrasts = contrasts_of(glm)
+    drafts, units, contrasts = [_Draft(name, glm, run) for run in runs], {}, contrasts_of(glm)
     for title, spec in glm.conditions.items():
-        selections = [run.rows(spec.where) for run in runs]
-        tested = spec.modulators or any(title in weights for weights in contrasts.values())
-        if tested and not any(rows.any() for rows in selections):
+        selections = [(run, run.rows(spec.where)) for run in runs]
+        tested = bool(spec.modulators or any(title in weights for weights in contrasts.values()))
+        if tested and not any(rows.any() for _, rows in selections):
             raise InputError(
                 f"`glms.{name}.conditions.{title}.where` selects no event of {runs[0].name} or of "
                 "that participant's other runs. Check its values, or exclude the participant."
             )
-        wanted = {glm.column(title, signal): signal for signal in spec.modulators}
-        extra = {
-            f"{title}_x_{signal}": signal
-            for signal in everywhere
-            if signal not in spec.modulators
-            and all(
-                run.has_values(signal)[rows].all()
-                for run, rows in zip(runs, selections, strict=True)
-            )
+        raw = {
+            glm.column(title, x): [run.values(x, rows) for run, rows in selections]
+            for x in spec.modulators
         }
-        scaled = {
-            column: standardise(
-                [r.values(s, rows) for r, rows in zip(runs, selections, strict=True)]
-            )
-            for column, s in (wanted | extra).items()
+        held = {glm.column(title, x): x for x in spec.held} | {
+            f"{title}_x_{x}": x
+            for x in everywhere
+            if x not in (*spec.modulators, *spec.held)
+            and all(run.has_values(x)[rows].all() for run, rows in selections)
         }
-        for index, (run, rows) in enumerate(zip(runs, selections, strict=True)):
-            if (seen := run.values("onset", rows) < run.latest).any():
-                heights = {column: values[index] for column, values in scaled.items()}
-                modulators = _estimable(heights, list(wanted), seen, name, run, glm, notes[index])
-                conditions[index].append(_condition(title, spec, run, rows, modulators))
-            elif tested or rows.any():
-                notes[index].append(f"{title} has no event early enough, and is left out")
-    models = []
-    for present, remarks in zip(conditions, notes, strict=True):
-        columns = {column for condition in present for column in condition.columns}
-        usable = {key: weights for key, weights in contrasts.items() if set(weights) <= columns}
-        models.append(RunModel(present, usable, glm.derivatives, remarks))
-    return models
+        for column, x in held.items():
+            raw[column] = [run.values_or_nan(x, rows) for run, rows in selections]
+        scaled = {}
+        for column, values in raw.items():
+            scaled[column], units[column] = standardise(values, glm.scale)
+        for index, (draft, (_, rows)) in enumerate(zip(drafts, selections, strict=True)):
+            draft.add(title, rows, {column: x[index] for column, x in scaled.items()}, tested)
+    units |= {part: units[whole] for whole, part in glm.beyond_contrasts.values()}
+    return [draft.finished(contrasts, units) for draft in drafts]
 
 
 def contrasts_of(glm: imaging.Glm) -> Contrasts:
     """Each modulator and the named contrasts; where there are neither, each condition."""
     named = {k: {c: w for c, w in weights.items() if w} for k, weights in glm.contrasts.items()}
-    columns = glm.modulator_columns or ([] if named else list(glm.conditions))
-    return {column: {column: 1.0} for column in columns} | named
+    contrasts = {}
+    for column in glm.modulator_columns or ([] if named else list(glm.conditions)):
+        contrasts[column] = {column: 1.0}
+        for name, (whole, part) in glm.beyond_contrasts.items():
+            contrasts |= {name: {whole: 1.0, part: -1.0}} if whole == column else {}
+    return contrasts | named
 
 
-def standardise(runs: list[np.ndarray]) -> list[np.ndarray]:
-    """Centre each run, and divide all by one standard deviation. A constant run becomes zeros."""
-    pooled = np.concatenate(runs)
-    if not len(pooled):
-        return runs
-    noise = 1e-10 * max(np.abs(pooled).max(), 1e-4)
-    return [
-        (values - values.mean()) / pooled.std()
-        if len(values) and np.ptp(values) > noise
-        else values * 0
-        for values in runs
-    ]
+class _Draft:
+    """One run's model. Covariates wait until every tested column is known, and yield to those."""
 
+    def __init__(self, name: str, glm: imaging.Glm, run: RunEvents) -> None:
+        self.name, self.glm, self.run = name, glm, run
+        self.conditions: dict[str, Condition] = {}
+        self.covariates: dict[str, Heights] = {}
+        self.impulses: dict[str, list[Condition]] = {}
+        self.shifted: dict[str, Boxcars] = {}
+        self.notes: list[str] = []
 
-def _estimable(
-    heights: dict[str, np.ndarray],
-    wanted: list[str],
-    seen: np.ndarray,
-    name: str,
-    run: RunEvents,
-    glm: imaging.Glm,
-    notes: list[str],
-) -> dict[str, np.ndarray]:
-    kept = {column: heights[column] for column in wanted if heights[column].any()}
-    notes += [f"{column} is constant, and is left out" for column in wanted if column not in kept]
-    if kept and seen.sum() <= len(kept):
-        notes.append(f"too few events for {', '.join(kept)}, which are left out")
-        return {}
-    if dependent := dependent_columns(kept):
-        raise InputError(
-            f"{run.name}: in the GLM '{name}', the modulators {', '.join(dependent)} are linearly "
-            "dependent, so their effects cannot be told apart. Move one to another GLM."
+    def add(self, title: str, rows: np.ndarray, heights: Heights, tested: bool) -> None:
+        spec, onsets = self.glm.conditions[title], self.run.values("onset", rows)
+        if not (seen := int((onsets < self.run.latest).sum())):
+            if tested or rows.any():
+                self.notes.append(f"{title} has no event early enough, and is left out")
+            return
+        wanted = [self.glm.column(title, signal) for signal in spec.modulators]
+        modulators = self._estimable({column: heights.pop(column) for column in wanted}, seen)
+        condition = Condition(title, onsets, self._durations(title, rows), modulators)
+        kinds = kinds_of(spec.kinds, self.run, rows)
+        means = {f"{title}_is_{kind}": own - own.mean() for kind, own in list(kinds.items())[1:]}
+        self.conditions[title], self.covariates[title] = condition, means | heights
+        self.impulses[title] = impulses_of(condition, kinds) if spec.impulses else []
+
+    def finished(self, contrasts: Contrasts, units: dict[str, float]) -> RunModel:
+        tested = {column for c in self.conditions.values() for column in c.columns}
+        if self.conditions:
+            self._take_covariates_in()
+        conditions = [*self.conditions.values(), *(c for x in self.impulses.values() for c in x)]
+        columns = {column for condition in conditions for column in condition.columns}
+        usable = {}
+        for name, weights in contrasts.items():
+            if set(weights) <= columns:
+                usable[name] = weights | self._on_impulses(weights)
+            elif name in self.glm.beyond_contrasts and set(weights) & columns:
+                self.notes.append(f"{name} cannot be told from the other columns, and is left out")
+        filled = filling(list(self.conditions.values()), self.run.end)
+        usable, lost = without_rest(usable, filled)
+        return RunModel(
+            conditions,
+            usable,
+            self.glm.derivatives,
+            self.notes + note_on(filled, lost),
+            frozenset(columns - tested),
+            units if self.glm.scale == "both" else {},
+            lost,
+            self.shifted,
         )
-    if glm.orthogonalize and kept:
-        basis, triangle = np.linalg.qr(np.column_stack(list(kept.values())))
-        kept = dict(zip(kept, (basis * np.diag(triangle)).T, strict=True))
-    for column, values in heights.items():
-        candidates = {key: x[seen] for key, x in (kept | {column: values, "": seen * 1.0}).items()}
-        if column not in wanted and not dependent_columns(candidates):
-            kept[column] = values
-    return kept
 
+    def _take_covariates_in(self) -> None:
+        """Those that add anything."""
+        extra = [impulse for impulses in self.impulses.values() for impulse in impulses]
+        span = Span(list(self.conditions.values()), extra, self.run.latest)
+        for title, c in self.conditions.items():
+            added = {name: x for name, x in self.covariates[title].items() if span.adds(c, x)}
+            c = replace(c, modulators=c.modulators | added)
+            for name in (self.glm.column(title, x) for x in self.glm.conditions[title].derivatives):
+                if name in c.modulators:
+                    self.shifted[name] = replace(c.boxcars, heights=c.modulators[name])
+            for pair in self.glm.beyond_contrasts.values():
+                c = leaving_whole(c, *pair) if set(pair) <= set(c.modulators) else c
+            self.conditions[title] = c
+        for title, impulses in self.impulses.items():
+            self.impulses[title] = [
+                c for c in impulses if span.adds(c, c.heights[:, 0], NEARLY_NOTHING)
+            ]
 
-def _condition(
-    title: str,
-    spec: imaging.Condition,
-    run: RunEvents,
-    rows: np.ndarray,
-    modulators: dict[str, np.ndarray],
-) -> Condition:
-    onsets = run.values("onset", rows)
-    if isinstance(spec.duration, str):
-        durations = run.values(spec.duration, rows)
-    else:
-        durations = np.full(len(onsets), spec.duration)
-    if (durations < 0).any():
-        raise InputError(f"{run.name}: {spec.duration} is negative on an event of {title}.")
-    return Condition(title, onsets, durations, modulators)
+    def _on_impulses(self, weights: dict[str, float]) -> dict[str, float]:
+        """A condition's effect is its whole response per second, so its impulses count too."""
+        return {
+            impulse.name: weight * len(impulse.onsets) / self.conditions[title].durations.sum()
+            for title, weight in weights.items()
+            for impulse in self.impulses.get(title, [])
+        }
+
+    def _estimable(self, heights: Heights, n_events: int) -> Heights:
+        kept = {column: values for column, values in heights.items() if values.any()}
+        self.notes += [f"{x} is constant, and is left out" for x in heights if x not in kept]
+        if kept and n_events <= len(kept):
+            self.notes.append(f"too few events for {', '.join(kept)}, which are left out")
+            return {}
+        if dependent := dependent_columns(kept):
+            raise InputError(
+                f"{self.run.name}: in the GLM '{self.name}', the modulators {', '.join(dependent)} "
+                "are linearly dependent, so their effects cannot be told apart. Move one to "
+                "another GLM."
+            )
+        if self.glm.orthogonalize and kept:
+            basis, triangle = np.linalg.qr(np.column_stack(list(kept.values())))
+            kept = dict(zip(kept, (basis * np.diag(triangle)).T, strict=True))
+        return kept
+
+    def _durations(self, title: str, rows: np.ndarray) -> np.ndarray:
+        duration = self.glm.conditions[title].duration
+        if not isinstance(duration, str):
+            return np.full(rows.sum(), float(duration))
+        if ((durations := self.run.values(duration, rows)) < 0).any():
+            raise InputError(f"{self.run.name}: {duration} is negative on an event of {title}.")
+        return durations
 
 
 def _by_trial_type(glm: imaging.Glm, runs: Sequence[RunEvents]) -> imaging.Glm:

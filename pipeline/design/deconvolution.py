@@ -41,7 +41,8 @@ def deconvolve(seed: np.ndarray, tr: float, high_pass: float) -> np.ndarray:
 def to_bold(neural: np.ndarray, tr: float) -> np.ndarray:
     """Convolve a series at `bin_times`, and sample it at the volumes."""
     kernel = _kernel(tr)
-    return np.lib.stride_tricks.sliding_window_view(neural, len(kernel))[::BINS] @ kernel[::-1]
+    windows = np.lib.stride_tricks.sliding_window_view(neural, len(kernel), axis=-1)
+    return windows[..., ::BINS, :] @ kernel[::-1]
 
 
 def _kernel(tr: float) -> np.ndarray:

@@ -1,16 +1,16 @@
 """Design matrices: task columns, nuisance and drift."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from pipeline.bids.bold import Scan
-from pipeline.bids.confounds import brings_own_drift, read_confounds
+from pipeline.bids.confounds import brings_own_drift, is_fmriprep_drift, read_confounds
 from pipeline.config.schema import Config
 from pipeline.design import hrf
-from pipeline.design.conditions import Contrasts, RunModel
+from pipeline.design.model import Contrasts, RunModel
 from pipeline.design.rank import dependent_columns
 from regressors.errors import InputError
 
@@ -26,6 +26,9 @@ class Design:
     contrasts: Contrasts
     extends: "Design | None" = None
     """The design to which this one adds columns, as a PPI does to its task."""
+    roles: dict[str, str] = field(default_factory=dict)
+    """Of each column: condition, modulator, covariate, derivative, interaction, seed, confound or
+    drift."""
 
     @property
     def core(self) -> "Design":
@@ -64,6 +67,12 @@ def task_columns(model: RunModel, times: np.ndarray) -> Columns:
     return columns
 
 
+def single_derivatives(model: RunModel, times: np.ndarray) -> Columns:
+    """Of the columns that alone have one. To other packages they are further regressors."""
+    shifted = {} if model.derivatives else model.shifted
+    return {derivative_of(name): x.convolved(times, derivative=True) for name, x in shifted.items()}
+
+
 def confound_columns(scan: Scan, config: Config) -> Columns:
     path = Path(scan.confounds) if scan.confounds else None
     table, _ = read_confounds(path, config.confounds, scan.n_volumes)
@@ -87,8 +96,20 @@ def nuisance_columns(scan: Scan, config: Config) -> Columns:
     return confound_columns(scan, config) | drift_columns(scan, config)
 
 
-def is_drift(column: str) -> bool:
-    return column == "constant" or column.startswith(("drift_", "cosine"))
+def task_roles(model: RunModel) -> dict[str, str]:
+    roles = {}
+    for c in model.conditions:
+        for name in c.columns:
+            tested = "condition" if name == c.name else "modulator"
+            roles[name] = "covariate" if name in model.covariates else tested
+            if model.derivatives or name in model.shifted:
+                roles[derivative_of(name)] = "derivative"
+    return roles
+
+
+def nuisance_roles(nuisance: Columns, scan: Scan, config: Config) -> dict[str, str]:
+    drift = drift_columns(scan, config)
+    return {x: "drift" if x in drift or is_fmriprep_drift(x) else "confound" for x in nuisance}
 
 
 def assemble(place: str, contrasts: Contrasts, *parts: Mapping[str, np.ndarray]) -> Design:

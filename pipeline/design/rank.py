@@ -1,6 +1,6 @@
 """Finding the columns that make a design singular."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -18,3 +18,11 @@ def dependent_columns(columns: Mapping[str, np.ndarray]) -> list[str]:
     return [
         name for name, share in zip(columns, (null**2).sum(axis=0), strict=True) if share > 1e-8
     ]
+
+
+def unexplained(column: np.ndarray, others: Iterable[np.ndarray]) -> float:
+    """The share of a column's sum of squares that the others leave; 0 for a column of zeros."""
+    matrix = np.column_stack(list(others))
+    matrix = matrix / np.maximum(np.linalg.norm(matrix, axis=0), 1e-300)
+    left = column - matrix @ np.linalg.lstsq(matrix, column, TOLERANCE)[0]
+    return float(left @ left / max(column @ column, 1e-300))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.design.conditions import Contrasts
+from pipeline.design.model import Contrasts
 from pipeline.export.scripts import tcl
 
 Settings = dict[str, object]

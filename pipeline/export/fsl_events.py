@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.design.conditions import Condition
+from pipeline.design.model import Condition
 from pipeline.export.source import RunExport
 
 BIN = 0.05  # seconds: FEAT's time resolution

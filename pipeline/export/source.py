@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pipeline.bids.bold import Scan
 from pipeline.design.analyses import RunAnalyses
-from pipeline.design.conditions import RunModel
-from pipeline.design.matrix import Columns, frame_times, task_columns
+from pipeline.design.matrix import Columns, frame_times, single_derivatives, task_columns
+from pipeline.design.model import RunModel
 from pipeline.files import outputs
 from pipeline.files.results import Results
 from pipeline.files.tables import read_matrix
@@ -19,7 +19,7 @@ class RunExport:
     analysis: str
     scan: Scan | None
     terms: Columns
-    """A PPI's interaction, seed and psychological series, one value a volume."""
+    """One value a volume: a PPI's own series, or a GLM's single derivatives."""
 
     @property
     def model(self) -> RunModel:
@@ -44,7 +44,8 @@ def runs_to_export(runs: list[RunAnalyses], analysis: str, images: Results) -> l
         if analysis in run.glms:
             if scan:
                 run.design(analysis)  # refuses a singular one
-            exports.append(RunExport(run, analysis, scan, {}))
+            terms = single_derivatives(run.glms[analysis], frame_times(scan)) if scan else {}
+            exports.append(RunExport(run, analysis, scan, terms))
             continue
         path = outputs.run_file(run.run.entities, analysis, "design.tsv")
         if scan and images.has(path):

@@ -10,8 +10,8 @@ from scipy.io import savemat
 from pipeline.bids.confounds import brings_own_drift
 from pipeline.bids.images import read_volume
 from pipeline.design import hrf
-from pipeline.design.conditions import Condition
 from pipeline.design.matrix import Columns, confound_columns, frame_times, task_columns
+from pipeline.design.model import Condition
 from pipeline.design.ppi import SEED
 from pipeline.export.scripts import render
 from pipeline.export.source import RunExport
@@ -84,7 +84,8 @@ def _write_batch(writer: Writer, label: str, runs: list[RunExport], t0: int) -> 
     columns: list[tuple[int, str]] = []  # of SPM's design, but for the constants at its end
     for index, run in enumerate(runs):
         assert run.scan
-        files = {"ppi": run.terms, "nuisance": confound_columns(run.scan, config)}
+        kind = "ppi" if analysis in config.ppis else "derivatives"
+        files = {kind: run.terms, "nuisance": confound_columns(run.scan, config)}
         files = {f"{run.stem}_{kind}.mat": content for kind, content in files.items() if content}
         for name, content in files.items():
             _save(writer.path(folder / name), _regressors(content))

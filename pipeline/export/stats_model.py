@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.bids.confounds import brings_own_drift
+from pipeline.bids.confounds import brings_own_drift, is_fmriprep_drift
 from pipeline.bids.inputs import ScanFiles
 from pipeline.bids.inventory import (
     saved_entries,
@@ -14,8 +14,8 @@ from pipeline.bids.inventory import (
 )
 from pipeline.config.schema import Config
 from pipeline.design.analyses import RunAnalyses, load_analyses, with_images
-from pipeline.design.conditions import Contrasts
 from pipeline.design.matrix import confound_columns
+from pipeline.design.model import Contrasts
 from pipeline.files import outputs
 from pipeline.files.results import Results
 from pipeline.files.tables import Writer
@@ -58,7 +58,15 @@ def export_models(
         contrasts = {
             key: weights for run in runs for key, weights in run.glms[name].contrasts.items()
         }
-        writer.json(outputs.stats_model(name), _model(config, name, contrasts, runs))
+        varying = [
+            key
+            for key, weights in contrasts.items()
+            if any(run.glms[name].contrasts.get(key, weights) != weights for run in runs)
+        ]
+        model = _model(config, name, {k: w for k, w in contrasts.items() if k not in varying}, runs)
+        if varying:
+            model["Description"] += f" It lacks {', '.join(varying)}, whose weights vary by run."
+        writer.json(outputs.stats_model(name), model)
     lacking = [e.label for e in entries if not any(scan.grid for _, scan in e.imaged)]
     if runs and lacking:
         logging.getLogger("modelbold").warning(
@@ -74,7 +82,7 @@ def _model(
     config: Config, name: str, contrasts: Contrasts, runs: list[RunAnalyses]
 ) -> dict[str, Any]:
     confounds = [c for run in with_images(runs)[:1] for c in confound_columns(run.scan, config)]
-    confounds = [c for c in confounds if not c.startswith(("spike_", "cosine"))]
+    confounds = [c for c in confounds if not (c.startswith("spike_") or is_fmriprep_drift(c))]
     confounds += ["non_steady_state_outlier*"] * bool(confounds)
     own_drift, task = brings_own_drift(config.confounds), variable(name, "*")
     convolve = {
@@ -118,11 +126,13 @@ def _model(
             ("Dataset", ["contrast"], "glm"),
         )
     ]
-    unscrubbed = " Scrubbing is not part of this model." * bool(config.confounds.scrub_fd)
+    lacking = " Scrubbing is not part of this model." * bool(config.confounds.scrub_fd)
+    if not config.glms[name].derivatives and (shifted := runs[0].glms[name].shifted):
+        lacking += f" It lacks the temporal derivative of {', '.join(shifted)}."
     return {
         "Name": f"modelbold {name}",
         "BIDSModelVersion": "1.0.0",
-        "Description": f"Its variables are in the events files with no desc.{unscrubbed}",
+        "Description": f"Its variables are in the events files with no desc.{lacking}",
         "Input": {"task": [config.task]},
         "Nodes": [run_node, *later],
     }

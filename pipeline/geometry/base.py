@@ -71,6 +71,10 @@ class Geometry(ABC):
         """The locations of each ROI, whether or not the data cover them."""
 
     @abstractmethod
+    def gap(self, one: np.ndarray, other: np.ndarray) -> float:
+        """The least distance in millimetres over which smoothing would have to join two regions."""
+
+    @abstractmethod
     def neighbours(self, locations: np.ndarray) -> Neighbours | None:
         """None if locations do not touch, so that there are no clusters."""
 

@@ -44,6 +44,9 @@ class Regions(Geometry):
     def regions(self, rois: Mapping[str, Roi]) -> dict[str, np.ndarray]:
         return {name: np.array([number]) for number, name in enumerate(self.names)}
 
+    def gap(self, one: np.ndarray, other: np.ndarray) -> float:
+        return np.inf  # a table does not say where its regions lie
+
     def neighbours(self, locations: np.ndarray) -> None:
         return None
 

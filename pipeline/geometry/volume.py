@@ -43,6 +43,12 @@ class Volume(Geometry):
     def regions(self, rois: Mapping[str, Roi]) -> dict[str, np.ndarray]:
         return region_voxels(rois, self.grid, self.space)
 
+    def gap(self, one: np.ndarray, other: np.ndarray) -> float:
+        from scipy.spatial import KDTree
+
+        distances, _ = KDTree(self.grid.coordinates(one)).query(self.grid.coordinates(other))
+        return float(np.min(distances))
+
     def neighbours(self, locations: np.ndarray) -> Neighbours:
         from pipeline.geometry.clusters import Lattice  # the first level does without numba
 
@@ -65,7 +71,7 @@ class Volume(Geometry):
                     writer.path(name.image(self.space, stat)),
                     locations,
                     values.astype(np.float32) if values.dtype.kind == "f" else values,
-                    df=float(np.nanmedian(maps["df"])) if stat == "t" else None,
+                    df=float(np.nanmedian(maps["df"])) if stat.split("_")[0] == "t" else None,
                     description=unit if stat == "effect" else "",
                 )
 

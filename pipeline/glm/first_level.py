@@ -1,7 +1,5 @@
 """The first-level job: each run is read once, and every GLM and PPI is fitted from that read."""
 
-from collections import defaultdict
-
 import numpy as np
 import pandas as pd
 
@@ -25,11 +23,12 @@ from pipeline.geometry.kinds import geometry_of
 from pipeline.geometry.rois import sphere
 from pipeline.geometry.volume import Volume
 from pipeline.glm.noise import to_cosines
+from pipeline.glm.parts import COVARIANCE, PER_UNIT, per_unit_source, row_of
 from pipeline.glm.peaks import GROUP_PEAKS, seed_peaks
 from pipeline.glm.profiles import Profiles
+from pipeline.glm.run_fit import Key, fits_of
 from pipeline.glm.saved import EFFECT_COLUMNS, PASSES, FirstLevels, profile_file
-from pipeline.glm.solver import FixedEffects, Solver
-from regressors.errors import InputError
+from pipeline.glm.solver import FixedEffects
 from regressors.parallel import progress
 
 MOST_POOLED = 500  # locations, evenly spread, over which a run's noise spectrum is pooled
@@ -101,11 +100,19 @@ class FirstLevel:
                 self.notes += [
                     f"{run.run.name}, {analysis}: {n}." for n in run.model(analysis).notes
                 ]
-        keys = [
-            (a, c) for a in (*glms, *seeds) for run in self.runs for c in run.model(a).contrasts
-        ]
-        self.contrasts = list(dict.fromkeys(keys))
-        self.combined = FixedEffects(len(self.contrasts), len(self.locations))
+        self.parts: dict[Key, dict[str, tuple[str, float]]] = {}
+        """For each contrast, the estimate behind each of its parts and a factor to apply."""
+        for analysis in (*glms, *seeds):
+            for model in (run.model(analysis) for run in self.runs):
+                for contrast in model.contrasts:
+                    parts = {PER_UNIT: per_unit_source(model, contrast)}
+                    parts[COVARIANCE] = (
+                        (row_of(contrast, COVARIANCE), 1) if analysis in seeds else None
+                    )
+                    self.parts[analysis, contrast] = {k: v for k, v in parts.items() if v}
+        further = [(a, row) for (a, _), parts in self.parts.items() for row, _ in parts.values()]
+        self.rows = list(dict.fromkeys([*self.parts, *further]))
+        self.combined = FixedEffects(len(self.rows), len(self.locations))
         for run in progress(self.runs, f"sub-{self.label}") if glms or seeds else []:
             fwhm, scratch = self.config.smoothing_fwhm, self.writer.staging
             with self.geometry.read(run.scan, fwhm, scratch) as series:
@@ -140,21 +147,8 @@ class FirstLevel:
         self, run: RunAnalyses, series: Series, designs: dict[str, Design], blind: dict[str, int]
     ) -> None:
         usable = np.flatnonzero(series.usable)
-        pooled = usable[:: -(-len(usable) // MOST_POOLED)]
-        sample, solvers = to_cosines(series.take(pooled)), []
-        alike: dict[int, list[str]] = defaultdict(list)
-        for name, design in designs.items():
-            alike[id(design.core)] += [name] if design.contrasts else []
-        for names in filter(None, alike.values()):
-            try:
-                solver = Solver([designs[name] for name in names], sample)
-            except InputError as error:
-                raise InputError(
-                    f"{run.scan.bold} was low-pass filtered, so for the design '{names[0]}' "
-                    f"{error}. Use data without that filter."
-                ) from error
-            solvers.append((solver, [(name, c) for name in names for c in designs[name].contrasts]))
-        if stops := [solver.stop for solver, _ in solvers if solver.stop]:
+        fits = fits_of(run, designs, series.take(usable[:: -(-len(usable) // MOST_POOLED)]))
+        if stops := [fit.solver.stop for fit in fits if fit.solver.stop]:
             self.notes.append(
                 f"{run.run.name}: the data were low-pass filtered, so only frequencies under "
                 f"{min(stops) / (2 * run.scan.n_volumes * run.scan.tr):.3f} Hz are used. The "
@@ -163,15 +157,15 @@ class FirstLevel:
         among_all = np.searchsorted(self.locations, series.locations)
         self.usable[among_all[usable]] = True
         has_all = len(among_all) == len(self.locations)
-        for part, chunk in series.chunks() if solvers else []:
+        for part, chunk in series.chunks() if fits else []:
             coefficients, lacking = to_cosines(chunk), ~series.usable[part]
-            for solver, keys in solvers:
-                found = solver.fit(coefficients)
+            for fit in fits:
+                found = fit.estimates(coefficients)
                 found.variance[:, lacking] = np.inf
-                for row, (name, _) in enumerate(keys):
+                for row, (name, _) in enumerate(fit.keys):
                     if part.start <= blind.get(name, -1) < part.stop:
                         found.variance[row, blind[name] - part.start] = np.inf
-                rows = [self.contrasts.index(key) for key in keys]
+                rows = [self.rows.index(key) for key in fit.keys]
                 self.combined.add(found, rows, part if has_all else among_all[part])
 
     def _roi_courses(self, run: RunAnalyses, series: Series) -> Columns:
@@ -195,6 +189,7 @@ class FirstLevel:
                 outputs.run_file(run.run.entities, name, "design.tsv"),
                 design.columns,
                 "Design matrix, one row a volume",
+                Roles=design.roles,
                 Contrasts=design.contrasts,
                 LeftOut=run.model(name).notes,
                 **timing,
@@ -210,24 +205,37 @@ class FirstLevel:
 
     def _write(self) -> None:
         task, unit, rows, made = self.config.task, self.runs[0].scan.unit, [], []
-        for row, (analysis, contrast) in enumerate(self.contrasts):
-            effect, variance, df = self.combined.result(row)
+        for (analysis, contrast), sources in self.parts.items():
+            effect, variance, df = self.combined.result(self.rows.index((analysis, contrast)))
             if not (has := np.isfinite(effect)).any():
                 continue
             made.append([analysis, contrast])
+            parts = {
+                part: self.combined.result(self.rows.index((analysis, row)))[0] * np.float32(factor)
+                for part, (row, factor) in sources.items()
+            }
             maps = {"effect": effect, "variance": variance, "t": effect / variance**0.5, "df": df}
             self.geometry.write(
                 self.writer,
                 outputs.participant_maps(self.label, task, analysis, contrast),
                 self.locations[has],
-                {stat: values[has] for stat, values in maps.items()},
+                {stat: values[has] for stat, values in (maps | parts).items()},
                 unit if analysis in self.config.glms else SLOPE,
             )
             for roi, region in self.regions.items():
                 positions = self._enough_of(region, self.locations, has)
-                mean = effect[positions].mean(dtype=float) if len(positions) else np.nan
+                means = {
+                    name: values[positions].mean(dtype=float)
+                    for name, values in ({"effect": effect} | parts).items()
+                    if len(positions)
+                }
                 coverage = has[positions_of(region, self.locations)].sum() / len(region)
-                rows.append((f"sub-{self.label}", analysis, contrast, roi, mean, coverage))
+                names = {"analysis": analysis, "contrast": contrast, "roi": roi}
+                rows.append(
+                    {"participant_id": f"sub-{self.label}", "coverage": coverage} | names | means
+                )
+        analyses = dict.fromkeys(analysis for analysis, _ in self.parts)
+        replaced = {(x, c) for x in analyses for run in self.runs for c in run.model(x).replaced}
         self.writer.table(
             outputs.participant_file(self.label, task, self.name, "effects.tsv"),
             pd.DataFrame(rows, columns=EFFECT_COLUMNS),
@@ -235,6 +243,8 @@ class FirstLevel:
             Units=unit,
             PpiUnits=SLOPE,
             Maps=made,
+            Parts=[[*key, part] for key, parts in self.parts.items() for part in parts],
+            Replaced=sorted(replaced),
             Notes=self.notes,
         )
         profiles = self.profiles.rows(self.config) | {"seed_peaks": self.peaks}

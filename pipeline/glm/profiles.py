@@ -10,10 +10,10 @@ import numpy as np
 from pipeline.config.schema import Config
 from pipeline.design import hrf
 from pipeline.design.analyses import RunAnalyses
-from pipeline.design.conditions import Condition
 from pipeline.design.diagnostics import diagnose
-from pipeline.design.matrix import Columns, Design, frame_times, task_columns
-from pipeline.design.ppi import SEED, ppi_columns
+from pipeline.design.matrix import Columns, Design, derivative_of, frame_times, task_columns
+from pipeline.design.model import Condition
+from pipeline.design.ppi import SEED, interactions
 from pipeline.design.rank import dependent_columns
 from pipeline.glm.solver import FixedEffects, fit_series
 from regressors.errors import InputError
@@ -40,7 +40,8 @@ PROFILES: dict[str, tuple[str, dict[str, str]]] = {
         "How well each task column can be estimated",
         {"participant_id": "", "run": "", "analysis": "", "column": "Design column"}
         | {"vif": "Variance inflation by the other columns, after the high-pass"}
-        | {"high_pass_share": "Share of its variance that the high-pass removes"},
+        | {"high_pass_share": "Share of its variance that the high-pass removes"}
+        | {"role": "What the column is there for", "tested": "Whether a contrast is about it"},
     ),
 }
 
@@ -59,9 +60,12 @@ class Profiles:
     ) -> None:
         """`courses` are the ROIs' series, and `seeds` those of the PPIs."""
         for analysis, design in designs.items():
-            for column, measures in diagnose(design.columns).items():
-                if column not in run.nuisance and not column.endswith("_derivative"):
-                    self._diagnostics.append((run.run.name, analysis, column, *measures))
+            tested = {column for weights in design.contrasts.values() for column in weights}
+            for column, measures in diagnose(design.columns, design.roles).items():
+                if (role := design.roles[column]) not in ("confound", "derivative"):
+                    is_tested = "yes" if column in tested and role != "covariate" else "no"
+                    row = (run.run.name, analysis, column, *measures, role, is_tested)
+                    self._diagnostics.append(row)
         for analysis, signal, design in (*_binned(run, designs), *_split(run, designs, seeds)):
             wanted = run.config.ppis[analysis].targets if analysis in seeds else self._rois
             rois = [roi for roi in wanted if roi in courses]
@@ -96,9 +100,11 @@ def _binned(run: RunAnalyses, designs: dict[str, Design]) -> Iterator[tuple[str,
     times = frame_times(run.scan)
     for name in (name for name in designs if name in run.glms):
         model, columns = run.glms[name], designs[name].columns
+        # These would take an unknown share of every bin's mean.
+        impulses = [c.name for c in model.conditions if c.name in model.covariates]
         for condition in model.conditions:
-            for signal, heights in condition.modulators.items():
-                third = _thirds(heights)
+            for signal in (x for x in condition.modulators if x not in model.covariates):
+                third = _thirds(condition.modulators[signal])
                 parts = [
                     Condition(f"bin {level}", condition.onsets[rows], condition.durations[rows])
                     for index, level in enumerate(BINS)
@@ -106,7 +112,9 @@ def _binned(run: RunAnalyses, designs: dict[str, Design]) -> Iterator[tuple[str,
                 ]
                 one_event = np.zeros(1), np.full(1, condition.durations.mean()), np.ones((1, 1))
                 peak = hrf.convolve(*one_event, np.arange(0, hrf.LENGTH, 0.1)).max()
-                gone = {f"{c}{d}" for c in (condition.name, signal) for d in ("", "_derivative")}
+                gone = {
+                    x for c in (condition.name, signal, *impulses) for x in (c, derivative_of(c))
+                }
                 kept = {column: values for column, values in columns.items() if column not in gone}
                 added = task_columns(replace(model, conditions=parts), times)
                 contrasts = {part.name.removeprefix("bin "): {part.name: peak} for part in parts}
@@ -120,11 +128,11 @@ def _split(
     times, high_pass = frame_times(run.scan), run.config.high_pass
     for name, seed in seeds.items():
         ppi, model = run.config.ppis[name], run.ppis[name]
-        conditions = {condition.name for condition in model.task.conditions}
-        for signal in [s for s in model.variables if s not in conditions]:
-            held, column = model.variables[signal], ppi.column(signal)
-            share = np.average(held.heights > 0, weights=held.durations)
-            halves = {**model.variables, signal: replace(held, heights=(held.heights > 0) - share)}
-            terms = ppi_columns(ppi, replace(model, variables=halves), seed, times, high_pass)
-            contrasts = {"low": {SEED: 1.0, column: -share}, "high": {SEED: 1.0, column: 1 - share}}
-            yield name, signal, Design(designs[name].columns | {column: terms[column]}, contrasts)
+        for signal in ppi.modulators:
+            held = model.variables.get(column := ppi.column(signal))
+            if held and any(held is own for own in model.signals.values()):
+                share = np.average(held.heights > 0, weights=held.durations)
+                halves = {column: replace(held, heights=(held.heights > 0) - share)}
+                columns = designs[name].columns | interactions(ppi, halves, seed, times, high_pass)
+                low, high = ({SEED: 1.0, column: level - share} for level in (0, 1))
+                yield name, signal, Design(columns, {"low": low, "high": high})

@@ -11,10 +11,11 @@ from pipeline.files import outputs
 from pipeline.files.results import Results
 from pipeline.geometry.base import Geometry
 from pipeline.geometry.kinds import geometry_of
+from pipeline.glm.parts import PARTS
 
 PASSES = ("rois", "movedSeeds")
 """The `desc` of the tables of the first read, and of the second that moved seeds need."""
-EFFECT_COLUMNS = ["participant_id", "analysis", "contrast", "roi", "effect", "coverage"]
+EFFECT_COLUMNS = ["participant_id", "analysis", "contrast", "roi", "effect", "coverage", *PARTS]
 
 
 def profile_file(label: str, name: str) -> Path:
@@ -45,6 +46,14 @@ class FirstLevels:
         """A list that the sidecars of a participant's effects hold, such as Maps or Notes."""
         sidecars = [path.with_suffix(".json") for path in self.effect_tables(label)]
         return [item for path in sidecars for item in read_json(path)[key]]
+
+    def parts(self, analysis: str, contrast: str) -> list[str]:
+        """The further estimates that the first level has made of a contrast."""
+        return [part for part in PARTS if (analysis, contrast, part) in self._parts]
+
+    @cached_property
+    def _parts(self) -> set[tuple[str, ...]]:
+        return {tuple(item) for label in self.labels for item in self.listed(label, "Parts")}
 
     def profiles(self, label: str) -> list[dict[str, Any]]:
         paths = self.results.existing(profile_file(label, name) for name in PASSES)

@@ -79,11 +79,19 @@ class Solver:
             sums.append(k)
             crossings += [added.T, *weighted]
 
+        self._weight, self._shared = weight, shared
         # The weights are folded into these, so that `fit` needs no weighted copy of the data.
         self._project = (np.vstack([shared.T, *filters]) * weight.T).astype(np.float32)
         self._expand = (shared / weight).astype(np.float32)
         self._cross = (np.vstack(crossings) * weight.T).astype(np.float32)
         self._sum = (np.vstack(sums) * weight.T**2).astype(np.float32)
+
+    def matched(self, columns: np.ndarray) -> np.ndarray:
+        """For some columns (cosine × column), the filters that weight the data as a fit would, and
+        clear them of the core, before they take the product with each column."""
+        weighted, filters = self._weight * columns[self._kept], np.zeros(columns.shape)
+        filters[self._kept] = self._weight * (weighted - self._shared @ (self._shared.T @ weighted))
+        return filters
 
     def fit(self, coefficients: np.ndarray) -> Estimates:
         """All the designs' contrasts in turn, for float32 `to_cosines` of some series."""

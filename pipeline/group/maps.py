@@ -13,10 +13,11 @@ from pipeline.files import outputs
 from pipeline.files.results import Results
 from pipeline.files.tables import Writer, stacked
 from pipeline.glm.saved import FirstLevels
+from pipeline.group.claim import Claim, parts_needed
+from pipeline.group.corrections import corrected
 from pipeline.group.design import group_model, read_fits
 from pipeline.group.model import GroupModel
 from pipeline.group.peaks import cluster_rows, small_volume_row
-from pipeline.group.permutation import PermutationTest, corrected_p, false_discovery_rate
 from regressors.parallel import generator
 
 KEYS = ["design", "analysis", "contrast"]
@@ -111,7 +112,7 @@ def _contrasts(levels: FirstLevels, analysis: str) -> dict[str, list[str]]:
 
 
 def _load(
-    config: Config, levels: FirstLevels, keys: dict[str, str], labels: list[str]
+    config: Config, levels: FirstLevels, keys: dict[str, str], labels: list[str], stat: str
 ) -> tuple[np.ndarray, ...]:
     """Participant × location, those locations, and how many participants have each of all.
 
@@ -121,7 +122,7 @@ def _load(
     own, count = [], np.zeros(geometry.size, np.int16)
     for label in labels:
         name = outputs.participant_maps(label, config.task, keys["analysis"], keys["contrast"])
-        values = geometry.load(levels.results, name, "effect")
+        values = geometry.load(levels.results, name, stat)
         own.append((np.packbits(has := np.isfinite(values)), values[has]))
         count += has
     enough = count >= min(config.group.min_participants * len(labels) - 1e-9, len(labels))
@@ -144,63 +145,56 @@ def _infer(
     labels: list[str],
     model: GroupModel,
 ) -> Rows:
-    settings, geometry = config.group, levels.geometry
-    data, locations, count = _load(config, levels, keys, labels)
-    test = PermutationTest(data, model) if len(locations) else None
-    if test is None or not (tested := np.isfinite(test.t)).any():
+    settings, geometry, is_ppi = config.group, levels.geometry, keys["analysis"] in config.ppis
+    data = {}
+    for part, stat in parts_needed(
+        levels, keys["analysis"], keys["contrast"], model, is_ppi
+    ).items():
+        data[part], locations, count = _load(config, levels, keys, labels, stat)
+    claim = Claim(data, model) if len(locations) else None
+    if claim is None or not (tested := claim.tested).any():
         return {"maps": [{"note": f"no {geometry.noun} has data from enough participants"}]}
-    neighbours, threshold = geometry.neighbours(locations), test.threshold(settings.cluster_p)
     names = config.rois if settings.small_volumes is None else settings.small_volumes
     regions = geometry.regions({name: config.rois[name] for name in names}) if names else {}
     inside = {
         name: np.flatnonzero(np.isin(locations, region) & tested)
         for name, region in regions.items()
     }
+    neighbours = geometry.neighbours(locations)
+    rng, label = generator(config.seed, "group", keys["design"]), " ".join(keys.values())
+    found = corrected(claim, settings, neighbours, inside, rng, label)
 
-    maps = {"effect": test.effect, "t": test.t, "df": test.df}
-    p = {"p": test.p, "q_fdr": false_discovery_rate(test.p)}
-    clusters, null = neighbours.clusters(test.statistic, threshold) if neighbours else [], None
-    if settings.permutations:
-        flips = test.flips(settings.permutations, generator(config.seed, "group", keys["design"]))
-        searched = {name: positions for name, positions in inside.items() if len(positions)}
-        label = " ".join(keys.values())
-        null = test.null(flips, neighbours, threshold, settings.tfce, searched, label)
-        p["p_fwe_voxel"] = corrected_p(test.statistic, null.voxel)
-        if neighbours:
-            p["p_fwe_cluster"] = np.ones(len(locations))
-            for members, cluster, masses in clusters:
-                p["p_fwe_cluster"][members] = corrected_p(masses[cluster], null.mass)
-        if neighbours and settings.tfce:
-            maps["tfce"] = neighbours.tfce(test.statistic)
-            p["p_fwe_tfce"] = corrected_p(maps["tfce"], null.tfce)
-
+    maps = {"effect": claim.first.effect, "t": claim.t, "df": claim.df} | found.statistics
+    for name, test in claim.parts.items() if len(data) > 1 else []:
+        maps |= {f"t_{name}": test.t} | ({} if test is claim.first else {name: test.effect})
     anywhere = np.flatnonzero(count)
-    saved = {stat: np.full(len(anywhere), np.nan) for stat in maps | p}
-    for stat, values in (maps | p).items():
+    saved = {stat: np.full(len(anywhere), np.nan) for stat in maps | found.p}
+    for stat, values in (maps | found.p).items():
         saved[stat][np.searchsorted(anywhere, locations[tested])] = values[tested]
     geometry.write(
         writer,
         outputs.group_maps(config.task, *keys.values()),
         anywhere,
         saved | {"n": count[anywhere]},
-        levels.scans[0].unit if keys["analysis"] in config.glms else SLOPE,
+        SLOPE if is_ppi else levels.scans[0].unit,
     )
+    threshold = claim.first.threshold(settings.cluster_p)
     summary = {
-        "df": np.nanmedian(test.df),
+        "df": np.nanmedian(claim.df),
         "n_voxels": tested.sum(),
         "n_voxels_lacking": len(anywhere) - tested.sum(),
-        "permutations": len(null.voxel) if null else 0,
+        "permutations": found.flips,
         "cluster_t": threshold if neighbours else np.nan,
-        "largest_t": test.t[np.abs(test.statistic).argmax()],
-    } | {f"n_{name}": int((values <= 0.05).sum()) for name, values in p.items()}
-    table = geometry.places(locations).assign(t=test.t, **p)
+        "largest_t": claim.t[np.abs(claim.statistic).argmax()],
+    } | {f"n_{name}": int((values <= 0.05).sum()) for name, values in found.p.items()}
+    table = geometry.places(locations).assign(t=claim.t, **found.p)
     volumes = [
         small_volume_row(
             table,
-            test.statistic,
+            claim.statistic,
             inside[name],
             len(region),
-            null and null.regions.get(name),
+            found.within.get(name),
             settings.min_coverage,
         )
         | {"roi": name}
@@ -208,5 +202,6 @@ def _infer(
     ]
     rows = {"maps": [summary], "small_volumes": volumes}
     if neighbours:
-        rows |= cluster_rows(table, clusters, neighbours.is_peak(test.statistic), geometry.extent)
+        clusters = neighbours.clusters(claim.statistic, threshold)
+        rows |= cluster_rows(table, clusters, neighbours.is_peak(claim.statistic), geometry.extent)
     return rows

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from pipeline.geometry.base import Clusters
-from pipeline.group.permutation import corrected_p
 
 MOST_PEAKS, PEAK_DISTANCE = 3, 8.0  # in a cluster; mm
 
@@ -43,7 +42,7 @@ def small_volume_row(
     statistic: np.ndarray,
     positions: np.ndarray,
     size: int,
-    maxima: Any,
+    p: np.ndarray | None,
     least: float,
 ) -> dict[str, Any]:
     row: dict[str, Any] = {"n_voxels": len(positions), "coverage": len(positions) / size}
@@ -51,6 +50,6 @@ def small_volume_row(
         return row | {"note": "too little of the region has data from enough participants"}
     peak = positions[np.abs(statistic[positions]).argmax()]
     row |= table.iloc[peak].to_dict()
-    if maxima is not None:
-        row["p_fwe_svc"] = float(corrected_p(statistic[peak], maxima))
+    if p is not None:
+        row["p_fwe_svc"] = p[peak]
     return row

@@ -1,5 +1,7 @@
 """Group effects in the ROIs."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
@@ -11,12 +13,14 @@ from pipeline.design.conditions import contrasts_of
 from pipeline.files import outputs
 from pipeline.files.results import Results
 from pipeline.files.tables import Writer, stacked
+from pipeline.glm.parts import ABOUT, BY_SLOPE, PARTS, PER_SD, PER_UNIT
 from pipeline.glm.peaks import PEAK_COLUMNS
 from pipeline.glm.profiles import PROFILES
 from pipeline.glm.saved import EFFECT_COLUMNS, FirstLevels
+from pipeline.group.claim import Claim, parts_needed
 from pipeline.group.design import group_model, read_fits
 from pipeline.group.model import GroupModel
-from pipeline.group.permutation import PermutationTest, corrected_p
+from pipeline.group.permutation import corrected_p
 from regressors.parallel import generator
 
 STATISTICS = ["n", "mean", "t", "p", "p_holm", "p_fwe", "low", "high", "se", "df", "cohen_d"]
@@ -24,17 +28,25 @@ COLUMNS = {"tested": "What `mean` estimates", "coverage": "Mean share of the reg
 
 
 def region_tests(
-    effects: pd.DataFrame, model: GroupModel, permutations: int, rng: np.random.Generator
+    parts: dict[str, pd.DataFrame], model: GroupModel, permutations: int, rng: np.random.Generator
 ) -> pd.DataFrame:
-    """A row for each column of participant × region, among those who have a value."""
-    test = PermutationTest(effects.to_numpy(float, copy=True), model)
+    """A row for each column of participant × region, among those who have a value.
+
+    The first of the parts is the effect, and the others must agree with it.
+    """
+    claim = Claim({name: x.to_numpy(float, copy=True) for name, x in parts.items()}, model)
+    test, effects = claim.first, next(iter(parts.values()))
     margin = stdtrit(test.df, 0.975) * test.se
-    table = pd.DataFrame({"n": test.n, "mean": test.effect, "t": test.t, "p": test.p})
-    if permutations and np.isfinite(test.t).any():
-        maxima = test.null(test.flips(permutations, rng)).voxel
-        table["p_fwe"] = np.where(np.isnan(test.t), np.nan, corrected_p(test.statistic, maxima))
+    table = pd.DataFrame({"n": test.n, "mean": test.effect, "t": claim.t, "p": claim.p})
+    if permutations and claim.tested.any():
+        flips = test.flips(permutations, rng)
+        table["p_fwe"] = claim.largest(
+            corrected_p(part.statistic, part.null(flips).voxel) for part in claim.parts.values()
+        )
+    for name, part in claim.parts.items() if len(parts) > 1 else []:
+        table[[f"mean_{name}", f"t_{name}", f"p_{name}"]] = np.c_[part.effect, part.t, part.p]
     steps, notes = [], list[str | None]()
-    for (_, values), t in zip(effects.items(), test.t, strict=True):
+    for (_, values), t in zip(effects.items(), claim.t, strict=True):
         own, lacking = model.among(values.notna().to_numpy()), effects.index[values.isna()]
         steps.append(np.nan if np.isnan(t) else own.step)
         if np.isnan(t):
@@ -45,7 +57,7 @@ def region_tests(
         low=test.effect - margin,
         high=test.effect + margin,
         se=test.se,
-        df=test.df,
+        df=claim.df,
         cohen_d=test.effect * steps / test.sd,
         note=notes,
     )
@@ -71,33 +83,48 @@ def write_tables(
     )
 
     rois = list(levels.geometry.regions(config.rois)) if levels.labels else []
+    replaced = {tuple(key) for label in levels.labels for key in levels.listed(label, "Replaced")}
+
+    def contrasts(analysis: str, configured: Iterable[str]) -> list[str]:
+        """Also those that the data gave rise to. One that nobody has still gets its row."""
+        found = values["contrast"][values["analysis"] == analysis]
+        return list(
+            dict.fromkeys([*(x for x in configured if (analysis, x) not in replaced), *found])
+        )
+
     glm_tests = [
         (name, contrast, {"contrast": contrast, "roi": rois})
         for name, glm in config.glms.items()
-        for contrast in dict.fromkeys(
-            [*contrasts_of(glm), *values["contrast"][values["analysis"] == name]]
-        )
+        for contrast in contrasts(name, contrasts_of(glm))
         if rois
     ]
     ppi_tests = [
-        (name, ppi.column(m), {"seed": ppi.seed, "modulator": m, "target": ppi.targets})
+        (name, x, {"seed": ppi.seed, "modulator": ppi.name_of(x), "target": ppi.targets})
         for name, ppi in config.ppis.items()
-        for m in ppi.modulators
+        for x in contrasts(name, map(ppi.column, (*ppi.modulators, *ppi.contrasts)))
         if ppi.targets and levels.labels
     ]
-    for name, tests, keys, units in (
-        ("roi_effects", glm_tests, ["contrast", "roi"], unit),
-        ("ppi_effects", ppi_tests, ["seed", "modulator", "target"], SLOPE),
+    for name, tests, keys, shown, units in (
+        ("roi_effects", glm_tests, ["contrast", "roi"], [PER_SD, PER_UNIT], unit),
+        ("ppi_effects", ppi_tests, ["seed", "modulator", "target"], [BY_SLOPE, *PARTS], SLOPE),
     ):
-        parts = [
-            _test(config, design, people, fitted, values, tests)
+        tables = [
+            _test(
+                config, design, group_model(config, design, people, fitted), levels, values, tests
+            )
             for design in config.group.designs
             if tests
         ]
+        about_parts = {
+            f"{stat}_{part}": f"{meaning} {ABOUT[part]}"
+            for part in shown
+            for stat, meaning in (("mean", "The estimate"), ("t", "t"), ("p", "Uncorrected p"))
+            if stat != "mean" or part in PARTS
+        }
         columns = ["analysis", *keys, *STATISTICS, "coverage", "design", "tested", "note"]
-        table = pd.concat(parts or [pd.DataFrame()]).reindex(columns=columns)
-        about = "Two-sided t-tests across participants"
-        writer.table(outputs.group_table(name), table, about, COLUMNS, Units=units)
+        table = pd.concat(tables or [pd.DataFrame()]).reindex(columns=[*columns, *about_parts])
+        about = "Two-sided t-tests across participants. t and every p are the weakest part's"
+        writer.table(outputs.group_table(name), table, about, COLUMNS | about_parts, Units=units)
 
     profiles = [(label, each) for label in levels.labels for each in levels.profiles(label)]
     if any(ppi.peak for ppi in config.ppis.values()):
@@ -120,27 +147,27 @@ def write_tables(
 def _test(
     config: Config,
     design: str,
-    people: Variables,
-    fits: pd.DataFrame,
+    model: GroupModel,
+    levels: FirstLevels,
     values: pd.DataFrame,
     tests: list,
 ) -> pd.DataFrame:
     """Each test is an analysis, its contrast, and the columns that name its rows, ROIs last."""
-    model, ids = group_model(config, design, people, fits), [f"sub-{label}" for label in fits.index]
-    found, settings = dict(list(values.groupby(["analysis", "contrast"]))), config.group
-    parts = []
+    ids, settings = [f"sub-{label}" for label in levels.labels], config.group
+    found, tables = dict(list(values.groupby(["analysis", "contrast"]))), []
     for analysis, contrast, names in tests:
         own, rois = found.get((analysis, contrast), values.iloc[:0]), list(names.values())[-1]
-        effects, coverage = (
-            own.pivot(index="participant_id", columns="roi", values=column)
+        parts = parts_needed(levels, analysis, contrast, model, analysis in config.ppis)
+        wide = {
+            name: own.pivot(index="participant_id", columns="roi", values=column)
             .reindex(index=ids, columns=rois)
             .astype(float)
-            for column in ("effect", "coverage")
-        )
-        rng = generator(config.seed, "group", design)
-        part = region_tests(effects, model, settings.permutations, rng)
+            for name, column in (parts | {"coverage": "coverage"}).items()
+        }
+        coverage, rng = wide.pop("coverage"), generator(config.seed, "group", design)
+        table = region_tests(wide, model, settings.permutations, rng)
         outside = (coverage.max() < settings.min_coverage).to_numpy()
-        part["note"] = np.where(outside, "the region lies outside the data", part["note"])
-        parts.append(part.assign(analysis=analysis, **names, coverage=coverage.mean().to_numpy()))
-    table = pd.concat(parts, ignore_index=True)
+        table["note"] = np.where(outside, "the region lies outside the data", table["note"])
+        tables.append(table.assign(analysis=analysis, **names, coverage=coverage.mean().to_numpy()))
+    table = pd.concat(tables, ignore_index=True)
     return table.assign(p_holm=holm(table["p"].to_numpy()), design=design, tested=model.meaning)

@@ -79,11 +79,19 @@ def fits(results: Findings) -> Section:
         results.attention.append(
             f"The model predicts no better than guessing for {some(guessing)}."
         )
+    intervals = results.table("parameter_intervals")
+    share = (intervals["on_bound"] == "yes").groupby(intervals["parameter"], sort=False).mean()
+    if len(stuck := share.index[share > 1 / 3]):
+        results.attention.append(
+            f"Over a third of the estimates of {some(stuck)} are piled on a bound, which then sets "
+            "their values. Widen it under `fit.bounds`, unless it is a natural limit."
+        )
     figure, axes = panels(len(model.parameters) + 1, 4, (2.5, 1.25))
     for axis, (name, bounds) in zip(axes[1:], model.parameters.items(), strict=True):
         dots(axis, 0, table[name].to_numpy(), BLUE, horizontal=True)
         axis.set(title=name, xscale="log" if bounds.log else "linear")
-        for bound in (bounds.low, bounds.high):
+        own = intervals[intervals["parameter"] == name]
+        for bound in (own["lower_bound"].min(), own["upper_bound"].max()):
             axis.axvline(bound, color=GREY, linewidth=0.8, linestyle=":")
     dots(axes[0], 0, per_choice.to_numpy(), ORANGE, horizontal=True)
     axes[0].axvline(chance, color=GREY, linewidth=0.8, linestyle=":")
@@ -93,17 +101,12 @@ def fits(results: Findings) -> Section:
         axis.spines["left"].set_visible(False)
     section.figure(figure, "One dot a participant. Dotted lines mark guessing, and the bounds.")
     if len(group := results.table("group_parameters")):
-        section.table(group.drop(columns="on_bound"))
-        if len(vague := group["parameter"][group["identified"] == "no"]):
+        section.table(group)
+        if len(vague := group.query("identified == 'no' and parameter not in @stuck")["parameter"]):
             results.attention.append(
                 f"The choices do not tell participants apart in {some(vague)}. Do not interpret "
                 "differences in them."
             )
-    if len(intervals := results.table("parameter_intervals")) and config.fit.method == "individual":
-        stuck = (intervals["on_bound"] == "yes").groupby(intervals["parameter"]).mean()
-        results.attention += [
-            f"Over a third of the fits end on a bound of {some(stuck.index[stuck > 1 / 3])}."
-        ] * bool((stuck > 1 / 3).any())
     section.table(table, "Each participant's parameters")
     return section
 

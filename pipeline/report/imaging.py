@@ -5,9 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pipeline.bids.tables import read_json
+from pipeline.config.imaging import Glm
 from pipeline.design.diagnostics import high_passed
 from pipeline.files import outputs
 from pipeline.files.tables import read_matrix
+from pipeline.glm.parts import ABOUT
 from pipeline.glm.profiles import BINS
 from pipeline.plots import BLUE, GREY, RED, dots, mean_line, panels
 from pipeline.report.html import Findings, Section, some
@@ -29,11 +32,12 @@ def designs(results: Findings) -> Section:
             f"The data of {some(low_passed, 3)} were low-pass filtered. That loses most of an "
             "event's response, and shrinks effects; use unfiltered data if you can."
         )
-    inflated, filtered, summaries = [], [], {}
+    inflated, slow, summaries = [], [], {}
     for position, (analysis, rows) in enumerate(
         table.groupby("analysis", sort=False) if len(table) else []
     ):
         summary = rows.groupby("column", sort=False).agg(
+            role=("role", "first"),
             runs=("vif", "size"),
             vif=("vif", "median"),
             largest_vif=("vif", "max"),
@@ -43,21 +47,18 @@ def designs(results: Findings) -> Section:
         run = next(
             r for r in results.entries[first["participant_id"][4:]].runs if r.name == first["run"]
         )
-        design = read_matrix(
-            results.files.path(outputs.run_file(run.entities, analysis, "design.tsv"))
-        )
-        figure = _design_figure(design, summary[summary.index.isin(list(design))])
+        path = results.files.path(outputs.run_file(run.entities, analysis, "design.tsv"))
+        filtered = high_passed(read_matrix(path), read_json(path.with_suffix(".json"))["Roles"])
+        figure = _design_figure(filtered, summary[summary.index.isin(list(filtered))])
         caption = (
             f"{analysis}. Left and middle: {run.name}, after the high-pass. Right: medians over "
             "all runs."
         )
         section.figure(figure, caption, folded=analysis * (position > 0))
         summaries[analysis] = summary
-        if analysis in results.config.glms:
-            inflated += [
-                f"{column} ({analysis})" for column in summary.index[summary["vif"] > HIGH_VIF]
-            ]
-            filtered += list(summary.index[summary["high_pass_share"] > MOSTLY_FILTERED])
+        tested = summary[summary.index.isin(rows["column"][rows["tested"] == "yes"])]
+        inflated += [f"{x} ({analysis})" for x in tested.index[tested["vif"] > HIGH_VIF]]
+        slow += list(tested.index[tested["high_pass_share"] > MOSTLY_FILTERED])
     if summaries:
         section.table(
             pd.concat(summaries, names=["analysis"]).reset_index(), "All of these as a table"
@@ -67,13 +68,12 @@ def designs(results: Findings) -> Section:
             f"Variance inflation is over {HIGH_VIF} for {some(inflated)}: these estimates are "
             "noisy."
         )
-    if filtered:
-        results.attention.append(f"The high-pass removes most of the variance of {some(filtered)}.")
+    if slow:
+        results.attention.append(f"The high-pass removes most of the variance of {some(slow)}.")
     return section
 
 
-def _design_figure(design: dict[str, np.ndarray], summary: pd.DataFrame) -> Any:
-    filtered = high_passed(design)
+def _design_figure(filtered: dict[str, np.ndarray], summary: pd.DataFrame) -> Any:
     names, rows = list(summary.index), range(len(summary))
     series = np.array([filtered[name] for name in names])
     figure, (courses, correlations, inflation, share) = panels(
@@ -109,7 +109,13 @@ def roi_effects(results: Findings) -> Section:
             for contrast, part in drawn.groupby("contrast", sort=False)
         }
         _forest(results, section, design, panes, f"{_unit(results)}, per unit of the column")
-        section.table(rows[["contrast", "roi", *SHOWN]], "As a table", "p_holm")
+        if rows["p_per_unit"].notna().any():
+            section.text(
+                "A difference or slope on a modulator counts only if it holds both per SD and per "
+                "unit of the modulator, so t and p are the weaker of the two. The figure is per SD."
+            )
+        _beyond(section, results.config.glms[analysis], rows)
+        section.table(rows[["contrast", "roi", *SHOWN, *_parts(rows)]], "As a table", "p_holm")
     if len(table) and len(bins := results.table("signal_bins")):
         first = bins.groupby("signal")["analysis"].transform("first")
         shown = bins["roi"].isin(_strongest(table, "roi", MOST_LINES))
@@ -139,8 +145,13 @@ def ppi_effects(results: Findings) -> Section:
             )
             for (name, modulator), part in rows.groupby(["analysis", "modulator"], sort=False)
         }
-        _forest(results, section, design, panes, "Change of slope per SD")
-        section.table(rows[["seed", "modulator", "target", *SHOWN]], strong="p_holm")
+        _forest(results, section, design, panes, "Change of slope, per unit of the column")
+        section.text(
+            "An interaction counts only if both the slope on the seed and the covariance with it "
+            "change, so t and p are the weaker of those. It cannot be told from an input to both "
+            "regions whose strength follows the modulator."
+        )
+        section.table(rows[["seed", "modulator", "target", *SHOWN, *_parts(rows)]], strong="p_holm")
         _gaps(results, rows, "PPI")
     if len(slopes := results.table("ppi_slopes")):
         titles = [
@@ -161,6 +172,25 @@ def ppi_effects(results: Findings) -> Section:
         )
     section.table(results.table("seed_peaks"), "Where the seeds were moved to")
     return section
+
+
+def _parts(table: pd.DataFrame) -> list[str]:
+    return [f"{stat}_{part}" for part in ABOUT for stat in "tp" if f"t_{part}" in table]
+
+
+def _beyond(section: Section, glm: Glm, rows: pd.DataFrame) -> None:
+    """Where a modulator is more than the covariate that it contains."""
+    found = rows[rows["p_holm"] <= 0.05].set_index("roi")
+    for name, (whole, _) in glm.beyond_contrasts.items():
+        signs, further = (np.sign(found["t"][found["contrast"] == x]) for x in (whole, name))
+        more, part = signs == further.reindex(signs.index), name.rpartition("_beyond_")[2]
+        if more.any():
+            section.text(f"{whole} is more than {part} in {some(more.index[more], 20)}.")
+        if not more.all():
+            section.text(
+                f"In {some(more.index[~more], 20)}, the effect of {whole} may be a response to "
+                f"{part} alone: {name} does not survive correction with the same sign."
+            )
 
 
 def _unit(results: Findings) -> str:

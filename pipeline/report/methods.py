@@ -101,10 +101,13 @@ def _glm(name: str, glm: Glm) -> str:
             if isinstance(spec.duration, str)
             else f"boxcars of {spec.duration:g} s"
         )
-        return (
-            f"{title} "
-            f"({shape}{', modulated by ' + _listed(spec.modulators) if spec.modulators else ''})"
-        )
+        parts = [shape + " and impulses" * (spec.impulses and spec.duration != 0)]
+        parts += [f"with a mean for each {spec.kinds}"] * bool(spec.kinds)
+        parts += [f"modulated by {_listed(spec.modulators)}"] * bool(spec.modulators)
+        parts += [f"adjusted for {_listed(spec.held)}"] * bool(spec.held)
+        parts += [f"with the temporal derivative of {x}" for x in spec.derivatives]
+        parts += [f"{x} being tested both whole and beyond {y}" for x, y in spec.contained.items()]
+        return f"{title} ({', '.join(parts)})"
 
     columns = (
         _listed([condition(title) for title in glm.conditions])
@@ -113,6 +116,7 @@ def _glm(name: str, glm: Glm) -> str:
     extras = (
         ", with temporal derivatives" * glm.derivatives
         + ", with modulators orthogonalised in that order" * glm.orthogonalize
+        + ", with modulators in their own units" * (glm.scale == "none")
     )
     return f"The model '{name}' held {columns}{extras}."
 
@@ -161,16 +165,15 @@ def _first_level(results: Findings) -> str:
     plain = (
         "" if any(glm.orthogonalize for glm in config.glms.values()) else ", and not orthogonalised"
     )
+    scales = {glm.scale for glm in config.glms.values()}
+    scaled = " and" + ", unless stated," * ("none" in scales)
+    scaled = f"{scaled} divided by the participant's standard deviation" * (scales != {"none"})
     modulated = any(glm.modulator_columns for glm in config.glms.values())
     return " ".join(
         [
             data,
             *(_glm(name, glm) for name, glm in config.glms.items()),
-            *[
-                "Modulators were centred within each run and divided by the participant's "
-                f"standard deviation{plain}."
-            ]
-            * modulated,
+            *[f"Modulators were centred within each run{scaled}{plain}."] * modulated,
             "Events were convolved with SPM's canonical response. Nuisance columns were "
             f"{'; '.join(nuisance)}.",
             "Effects were estimated by weighted least squares in the cosine domain, with weights "
@@ -198,8 +201,11 @@ def _ppi(ppi: Ppi, of_table: bool) -> str:
     return (
         f"The seed series was {seed}the region, cleared of nuisance and {level}. It was "
         f"multiplied by {_listed(ppi.modulators)} (signals held from event to event and centred). "
-        f"The model also held the seed, the psychological series, all of '{ppi.glm}' with the "
-        "signals on every condition, and the temporal derivatives of those task columns."
+        f"The model also held the seed, its interactions with the conditions, the psychological "
+        f"series, all of '{ppi.glm}' with the signals on every condition, and the temporal "
+        "derivatives of those task columns. An interaction had to hold, with one sign, both for "
+        "the slope on the seed and for the covariance of the two regions' task residuals; the "
+        "larger p-value is reported."
     )
 
 
@@ -230,6 +236,13 @@ def _group(results: Findings) -> str:
         text += f" Effects were averaged within {_listed(regions)}."
     if any(d.test or d.covariates for d in settings.designs.values()):
         text += " Standard errors were heteroscedasticity-consistent (HC2)."
+    if any(d.test for d in settings.designs.values()) and any(
+        glm.scale == "both" and glm.modulator_columns for glm in config.glms.values()
+    ):
+        text += (
+            " A difference or slope on a modulator's effect had to hold, with one sign, both per "
+            "standard deviation and per unit of the modulator; the larger p-value is reported."
+        )
     if config.rois or config.timeseries_dir:
         text += (
             " Tests of regions were corrected over all ROI tests, and apart from them over all PPI "

@@ -7,8 +7,7 @@ from scipy.signal import fftconvolve, lfilter
 
 from pipeline.config.schema import Simulation
 from pipeline.design import hrf
-from pipeline.design.conditions import RunModel
-from pipeline.design.ppi import Boxcars
+from pipeline.design.model import Boxcars, RunModel
 
 STEP = 0.1  # seconds
 NEURAL_TIME_CONSTANT = 1.0  # seconds

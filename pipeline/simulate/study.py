@@ -10,14 +10,15 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 import bids_templates
-from pipeline.behaviour.models import configured_model, declared_model, fitter
-from pipeline.behaviour.signals import estimate
+from pipeline.behaviour.models import configured_model, declared_model
+from pipeline.behaviour.signals import estimate, pool
 from pipeline.bids.bold import USUAL_SPACE
 from pipeline.bids.runs import TRAINING, find_runs, load_history
 from pipeline.bids.scan import Dataset
 from pipeline.bids.sidecars import metadata
 from pipeline.config.schema import Config
-from pipeline.design.conditions import RunEvents, describe
+from pipeline.design.conditions import describe
+from pipeline.design.events import RunEvents
 from pipeline.design.ppi import held_signal
 from pipeline.files.names import stem
 from pipeline.files.outputs import func_folder
@@ -27,7 +28,6 @@ from pipeline.simulate.activity import roi_series
 from pipeline.simulate.choices import simulate_history
 from pipeline.simulate.scanner import Scanner
 from regressors.errors import InputError
-from regressors.fitting.likelihood import Likelihood
 from regressors.history import History
 from regressors.model import Model
 from regressors.parallel import generator, parallel_map, progress
@@ -112,11 +112,8 @@ def _real_people(config: Config, writer: Writer, workers: int) -> Iterator[Perso
     """The planted signals are those that the configured fit gives."""
     dataset, model, cohort = Dataset(config), configured_model(config, config.model), None
     if config.fit.method == "hierarchical" and model.chooses and model.parameters:
-        likelihoods = {
-            label: Likelihood(model, load_history(config, dataset.events(label)))
-            for label in dataset.fitted
-        }
-        cohort = fitter(config, workers).fit(likelihoods)
+        histories = {x: load_history(config, dataset.events(x)) for x in dataset.fitted}
+        cohort = pool(config, histories, workers)
     files = {path for path in dataset.root.iterdir() if path.suffix in (".json", ".tsv")}
     for label in progress(dataset.selected, "fitting"):
         history, listing = load_history(config, dataset.events(label)), dataset.listing(label).raw
@@ -130,7 +127,7 @@ def _real_people(config: Config, writer: Writer, workers: int) -> Iterator[Perso
         yield _person(
             label,
             model,
-            estimate(config, dataset.events(label), history, cohort).values,
+            estimate(config, dataset.events(label), history, cohort)[1].values,
             history,
             entities,
             trs,
@@ -166,7 +163,7 @@ def _scan(config: Config, person: Person, scanner: Scanner, writer: Writer) -> N
         replace(run, end=n * tr) for (_, run, tr), n in zip(person.runs, lengths, strict=True)
     ]
     models = {e.glm: describe(e.glm, config.glms[e.glm], events) for e in settings.effects}
-    held = {c.signal: held_signal(c.signal, events) for c in settings.couplings}
+    held = {c.signal: held_signal(c.signal, events)[0] for c in settings.couplings}
     gains = rng.normal(1, GAIN_SPREAD, len(settings.effects) + len(settings.couplings))
     for index, (entities, _, tr) in enumerate(person.runs):
         start = round(0.49 * tr, 3)

@@ -65,8 +65,8 @@ class Resources:
             return self._images(self.dataset.selected[0])[0]
 
         return _request(
-            lambda job, _: BASE_MB + 250 + voxels() * (3e-4 + 6e-6 * n),
-            lambda job: 10 * (n + flips * voxels() * 1e-7 * (1 + n / 200)),
+            lambda job, _: BASE_MB + 250 + voxels() * (3e-4 + 6e-6 * n) * 2,
+            lambda job: 30 * (n + flips * voxels() * 1e-7 * (1 + n / 200)),
         )
 
     @cached_property

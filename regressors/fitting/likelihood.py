@@ -8,6 +8,9 @@ from regressors.compiled import kernel
 from regressors.history import History
 from regressors.model import SMALLEST_PROBABILITY, Model
 
+NEAR = 0.1  # of the way from one bound to the other
+AS_WELL = 0.5  # in log-likelihood: within one standard error
+
 
 class Likelihood:
     """Scores the choices marked in `scored` (by default all), while learning from every event."""
@@ -29,6 +32,20 @@ class Likelihood:
         """At one record from `Model.pack`."""
         self.model.kernel(parameters, *self._arguments)
         return _log_product(self._probability, self._chosen)
+
+    def on_bound(self, values: np.ndarray) -> np.ndarray:
+        """For each parameter, whether its value is near a bound that fits the choices as well.
+
+        A posterior median never reaches its bound, however hard the choices push toward it.
+        """
+        found = np.zeros(len(values), bool)
+        for index, parameter in enumerate(self.model.parameters.values()):
+            if not parameter.at(NEAR) < values[index] < parameter.at(1 - NEAR):
+                moved = values.copy()
+                moved[index] = parameter.at(float(values[index] > parameter.at(0.5)))
+                here, there = self(np.array([values, moved]))
+                found[index] = there > here - AS_WELL
+        return found
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """At each row of free-parameter values."""

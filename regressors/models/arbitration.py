@@ -202,10 +202,10 @@ FAMILY = Model(
     arbitrate,
     parameters={
         "learning_rate": Parameter(0.01, 0.2, domain=UNIT),
-        "inverse_temperature": Parameter(0.01, 0.5, domain=(0, math.inf)),
+        "inverse_temperature": Parameter(0.01, 0.5, domain=(0, math.inf), reward_power=-1),
         "spe_threshold": Parameter(0.3, 0.8, domain=UNIT),
         "abs_rpe_rate": Parameter(0.01, 0.35, domain=UNIT),
-        "rpe_threshold": Parameter(2, 20, domain=(0, math.inf)),
+        "rpe_threshold": Parameter(2, 20, domain=(0, math.inf), reward_power=1),
         "mb_to_mf_rate": Parameter(0.11, 10, log=True, domain=(0.1001, math.inf)),
         "mf_to_mb_rate": Parameter(0.1, 10, log=True, domain=(0.0101, math.inf)),
         "habit_weight": Parameter(0.01, 6),
@@ -231,6 +231,7 @@ FAMILY = Model(
     internal={"control": DYNAMIC, "dual_bayes": False, "cued": True},
     inputs=layered_task,
     derive=compare_reliabilities,
+    reward_range=40,
     reference="Lee, Shimojo and O'Doherty 2014. Neuron 81:687",
 )
 

@@ -49,7 +49,7 @@ FAMILY = Model(
     learn_arms,
     parameters={
         "learning_rate": Parameter(0.01, 1, domain=UNIT),
-        "inverse_temperature": Parameter(0.005, 30, log=True, domain=POSITIVE),
+        "inverse_temperature": Parameter(0.005, 30, log=True, domain=POSITIVE, reward_power=-1),
         "loss_rate": Parameter(0.01, 1, domain=UNIT),
         "kernel_weight": Parameter(-3, 5),
         "kernel_rate": Parameter(0.02, 1, domain=UNIT),

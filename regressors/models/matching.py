@@ -127,7 +127,10 @@ LOCAL = Model(
 )
 WEIGHTS = Model(
     change_weights,
-    parameters={"learning_rate": Parameter(0.005, 3, log=True, domain=POSITIVE), **AVERAGING},
+    parameters={
+        "learning_rate": Parameter(0.005, 3, log=True, domain=POSITIVE, reward_power=-1),
+        **AVERAGING,
+    },
     signals={"rpe": "Reward less its running mean", **CHOICE},
     internal={"rule": COVARIANCE, "centres_reward": True, "centres_activity": True},
     reference="Loewenstein and Seung 2006. PNAS 103:15224",
@@ -152,7 +155,10 @@ MODELS = [
     Model(
         meliorate,
         name="melioration",
-        parameters={"learning_rate": Parameter(0.001, 0.5, log=True, domain=POSITIVE), **AVERAGING},
+        parameters={
+            "learning_rate": Parameter(0.001, 0.5, log=True, domain=POSITIVE, reward_power=-1),
+            **AVERAGING,
+        },
         signals={
             "return_difference": "Mean return of the chosen response less that of the others",
             "rpe": "Reward less the chosen response's mean return",

@@ -105,8 +105,8 @@ FAMILY = Model(
     seek_novelty,
     parameters={
         "learning_rate": Parameter(0.01, 1, domain=UNIT),
-        "inverse_temperature": Parameter(0.005, 30, log=True, domain=POSITIVE),
-        "bonus_weight": Parameter(-0.2, 0.3),
+        "inverse_temperature": Parameter(0.005, 30, log=True, domain=POSITIVE, reward_power=-1),
+        "bonus_weight": Parameter(-0.2, 0.3, reward_power=1),
     },
     signals={
         "pseudo_count": "How often the (chosen) stimulus has in effect been seen",

@@ -87,11 +87,11 @@ def known_transitions(history: History) -> tuple[np.ndarray]:
 FAMILY = Model(
     hybrid,
     parameters={
-        "inverse_temperature": Parameter(0.01, 20, domain=POSITIVE),
+        "inverse_temperature": Parameter(0.01, 20, domain=POSITIVE, reward_power=-1),
         "learning_rate": Parameter(0, 1, domain=UNIT),
         "eligibility": Parameter(0, 1, domain=UNIT),
         "weight": Parameter(0, 1, domain=UNIT),
-        "stickiness": Parameter(-2, 2),
+        "stickiness": Parameter(-2, 2, reward_power=1),
     },
     signals={
         "rpe": "Model-free (SARSA) prediction error",

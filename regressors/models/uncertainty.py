@@ -112,10 +112,10 @@ MODELS = [
         arbitrate_by_uncertainty,
         name="UncBayesArb",
         parameters={
-            "inverse_temperature": Parameter(0.01, 0.5, domain=POSITIVE),
+            "inverse_temperature": Parameter(0.01, 0.5, domain=POSITIVE, reward_power=-1),
             "forgetting": Parameter(0.001, 0.3, log=True, domain=UNIT),
-            "planning_noise": Parameter(0.1, 100, log=True, domain=POSITIVE),
-            "drift": Parameter(0.05, 50, log=True, domain=POSITIVE),
+            "planning_noise": Parameter(0.1, 100, log=True, domain=POSITIVE, reward_power=2),
+            "drift": Parameter(0.05, 50, log=True, domain=POSITIVE, reward_power=2),
         },
         signals={
             "spe": "State prediction error under the mean of the transitions' posterior",
@@ -126,6 +126,7 @@ MODELS = [
             "p_mb": "Share of the state's actions that are valued by planning",
         },
         inputs=layered_task,
+        reward_range=40,
         reference="Daw, Niv and Dayan 2005. Nature Neuroscience 8:1704",
     )
 ]

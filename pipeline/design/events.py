@@ -1,0 +1,68 @@
+"""A run's table of events and signals, as the designs read it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pipeline.bids.tables import numbers, require_column, select_rows
+from regressors.errors import InputError
+from regressors.history import STATUS
+
+
+@dataclass(frozen=True)
+class RunEvents:
+    """A run's table of events and signals. Events from `end` (seconds) on are not modelled."""
+
+    name: str
+    table: pd.DataFrame
+    end: float = math.inf
+    latest: float = math.inf
+    """The response to a later event reaches too few volumes to be estimated on its own."""
+
+    def values(self, column: str, rows: np.ndarray) -> np.ndarray:
+        """A column on some rows, all of which must have a number."""
+        cells = require_column(self.table, column, self.name)[rows]
+        values = numbers(cells, self.name)
+        if np.isnan(values).any():
+            raise InputError(
+                f"{self.name}, line {cells.index[np.isnan(values).argmax()]}: {column} is n/a on "
+                "an event that is modelled with it. Fill it in, use another column, or narrow "
+                "the condition's `where` so that it leaves such rows out."
+            )
+        return values
+
+    def values_or_nan(self, column: str, rows: np.ndarray) -> np.ndarray:
+        return numbers(require_column(self.table, column, self.name)[rows], self.name)
+
+    def has_values(self, column: str) -> np.ndarray:
+        return require_column(self.table, column, self.name).notna().to_numpy()
+
+    def rows(self, where: dict[str, list[str]]) -> np.ndarray:
+        """The selected rows that begin before the end. A void row with no onset never came up."""
+        return select_rows(self.table, where, self.name) & self._shown
+
+    @cached_property
+    def _shown(self) -> np.ndarray:
+        onsets = numbers(require_column(self.table, "onset", self.name), self.name)
+        never_shown = np.isnan(onsets) & select_rows(self.table, {STATUS: ["void"]}, self.name)
+        return ~(onsets >= self.end) & ~never_shown
+
+
+def standardise(runs: list[np.ndarray], scale: str = "sd") -> tuple[list[np.ndarray], float]:
+    """Each run centred, and all divided by one unit; and that unit.
+
+    The unit is their standard deviation, or 1 with no `scale`. A constant run becomes zeros, as
+    does a NaN.
+    """
+    known = [values[~np.isnan(values)] for values in runs]
+    pooled = np.concatenate(known)
+    noise = 1e-10 * np.abs(pooled).max(initial=1e-4)
+    varies = [len(own) and np.ptp(own) > noise for own in known]
+    unit = float(pooled.std()) if any(varies) and scale != "none" else 1.0
+    return [
+        np.nan_to_num((values - own.mean()) / unit) if is_varied else np.zeros(len(values))
+        for values, own, is_varied in zip(runs, known, varies, strict=True)
+    ], unit

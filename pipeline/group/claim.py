@@ -1,0 +1,51 @@
+"""A claim that rests on several estimates holds only where all of them do, with one sign.
+
+Its p-value, plain or corrected, is therefore the largest of theirs.
+"""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from pipeline.glm.parts import BY_SLOPE, PER_SD, PER_UNIT
+from pipeline.glm.saved import FirstLevels
+from pipeline.group.model import GroupModel
+from pipeline.group.permutation import PermutationTest
+
+
+def parts_needed(
+    levels: FirstLevels, analysis: str, contrast: str, model: GroupModel, is_ppi: bool
+) -> dict[str, str]:
+    """Each part's name, and the first level's statistic that it tests.
+
+    A unit changes no participant's sign, so it matters only where participants are compared.
+    """
+    offered = levels.parts(analysis, contrast)
+    further = {part: part for part in offered if part != PER_UNIT or not model.tests_mean}
+    return {BY_SLOPE if is_ppi else PER_SD: "effect"} | further
+
+
+class Claim:
+    """`t`, `df`, `p` and `statistic` are the weakest part's; where signs differ, t is 0."""
+
+    def __init__(self, data: Mapping[str, np.ndarray], model: GroupModel) -> None:
+        """For each part, participant × location, which is overwritten. The first is the effect."""
+        self.parts = {name: PermutationTest(values, model) for name, values in data.items()}
+        tests = list(self.parts.values())
+        self.first = tests[0]
+        t = np.array([test.t for test in tests])
+        self.tested, self._agree = np.isfinite(t).all(axis=0), (t * t[0] > 0).all(axis=0)
+        weakest = np.argmax([test.p for test in tests], axis=0)
+        self.t = np.where(self.tested, np.choose(weakest, t) * self._agree, np.nan)
+        self.df = np.where(self.tested, np.choose(weakest, [test.df for test in tests]), np.nan)
+        self.p = self.largest(test.p for test in tests)
+        self.statistic = self.smallest(test.statistic for test in tests)
+
+    def largest(self, p_values: Iterable[np.ndarray]) -> np.ndarray:
+        """Of a p-value of each part."""
+        return np.where(self.tested, np.where(self._agree, np.max([*p_values], axis=0), 1), np.nan)
+
+    def smallest(self, statistics: Iterable[np.ndarray]) -> np.ndarray:
+        """In size, of a signed statistic of each part; 0 where there is no test."""
+        values = np.array([*statistics])
+        return np.sign(values[0]) * np.abs(values).min(axis=0) * (self._agree & self.tested)
