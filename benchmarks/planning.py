@@ -65,7 +65,7 @@ def pretend_done(folder: Path, first: Path) -> None:
                 os.link(first / file, link)
             output_folder.publish(results, staging, job, order.record)
             path.unlink()
-    measure([*SNAKEMAKE, "--cores", 1, "--touch"], folder)
+    measure([*SNAKEMAKE, "--cores", 1], folder)  # clears up, and learns that all is whole
 
 
 def main(folder: Path) -> None:
@@ -100,6 +100,7 @@ def main(folder: Path) -> None:
         (bare / stage).mkdir()
         for number in range(jobs // 3):
             (bare / stage / str(number)).touch()
+    measure([*theirs, "--touch", "--forceall", "--cores", 1], bare)  # as if it had really run
     compare("no-op rerun", "--cores", 8)
     assert not (folder / "results" / output_folder.OUTDATED).exists()
     show(rows)

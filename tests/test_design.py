@@ -12,7 +12,13 @@ from pipeline.design.deconvolution import BINS, bin_times, deconvolve, to_bold
 from pipeline.design.diagnostics import diagnose
 from pipeline.design.events import RunEvents
 from pipeline.design.matrix import assemble, task_columns
-from pipeline.design.ppi import describe_ppi, held_signal, ppi_columns, seed_series
+from pipeline.design.ppi import (
+    describe_ppi,
+    held_signal,
+    interactions,
+    psychological_columns,
+    seed_series,
+)
 from regressors.errors import InputError
 
 TIMES = np.arange(150) * 2.0 + 1
@@ -154,7 +160,7 @@ def test_events_after_the_end_are_left_out_before_centring():
 
 
 def test_a_held_signal_is_centred_over_time():
-    (held,) = held_signal("x", [events(3, 60, x=[1.0, 2.0, 4.0])])
+    (held,), _ = held_signal("x", [events(3, 60, x=[1.0, 2.0, 4.0])])
     assert held.durations.tolist() == [9, 9, 39]
     assert held.heights @ held.durations == pytest.approx(0, abs=1e-12)
 
@@ -171,19 +177,95 @@ def test_generalised_ppi_takes_signals_conditions_and_indicators(rng):
     run = events(x=rng.normal(size=30), goal=np.repeat(["a", "b", "a"], 10))
     seed = rng.normal(size=len(TIMES))
     spec = {"seed": "s", "modulators": ["x", "cue", "inB"], "indicators": {"inB": {"goal": "b"}}}
-    (model,) = describe_ppi(ppi := imaging.Ppi(**spec), glm(), [run])
+    (model,) = describe_ppi("link", ppi := imaging.Ppi(**spec), glm(), [run])
     assert list(model.task.contrasts) == ["ppi_x", "ppi_cue", "ppi_inB"]
     assert model.task.conditions[0].columns == ["cue", "cue_x_x", "cue_x_inB"]
-    assert "psychological_cue" not in ppi_columns(ppi, model, seed, TIMES, 128)
-    plain = ppi_columns(imaging.Ppi(**spec, deconvolve=False), model, seed, TIMES, 128)
-    np.testing.assert_allclose(
-        plain["ppi_x"], seed * (plain["psychological_x"] - plain["psychological_x"].mean())
+    own = psychological_columns(model, TIMES)
+    assert "psychological_cue" not in own
+    plain = interactions(
+        ppi.model_copy(update={"deconvolve": False}), model.variables, seed, TIMES, 128
     )
+    series = own["psychological_x"]
+    np.testing.assert_allclose(plain["ppi_x"], seed * (series - series.mean()))
 
 
-def test_diagnostics(rng):
-    a, noise, drift = np.linalg.qr(np.c_[np.ones(99), rng.normal(size=(99, 3))])[0].T[1:]
-    found = diagnose(
-        {"a": a + drift, "b": 0.8 * a + 0.6 * noise, "drift_1": drift, "constant": np.ones(99)}
+def test_dependent_variables_of_a_ppi_are_refused():
+    run = events(goal=np.repeat(["a", "b", "a"], 10))
+    indicators = {"inA": {"goal": "a"}, "inB": {"goal": "b"}}
+    ppi = imaging.Ppi(seed="s", modulators=["inA", "inB"], indicators=indicators)
+    with pytest.raises(InputError, match=r"inB follows from the other modulators \(inA\)"):
+        describe_ppi("link", ppi, glm(), [run])
+
+
+def fitted(model, series):
+    """Each contrast, by ordinary least squares."""
+    columns = task_columns(model, TIMES)
+    beta = dict(
+        zip(columns, np.linalg.lstsq(np.column_stack([*columns.values()]), series)[0], strict=True)
     )
-    assert found["a"] == pytest.approx((1 / (1 - 0.64), 0.5))
+    return {
+        k: sum(w * beta[c] for c, w in weights.items()) for k, weights in model.contrasts.items()
+    }
+
+
+def test_a_modulator_keeps_its_whole_effect_beside_the_part_beyond_a_covariate(rng):
+    reward, value = rng.normal(size=(2, 30))
+    run = events(reward=reward, rpe=reward - value)
+
+    def effects(response, **settings):
+        spec = imaging.Glm(
+            conditions={"cue": {"where": {}, "modulators": "rpe", **settings}}, scale="none"
+        )
+        (model,) = describe("main", spec, [run])
+        (cue,) = model.conditions
+        return fitted(
+            model, hrf.convolve(cue.onsets, cue.durations, response[:, None], TIMES)[:, 0]
+        )
+
+    beyond = {"beyond": {"rpe": "reward"}}
+    assert effects(2 * (reward - value), **beyond) == pytest.approx(
+        {"rpe": 2, "rpe_beyond_reward": 2}
+    )
+    usual = np.polyfit(reward - value, reward, 1)[0]
+    assert effects(reward, **beyond) == pytest.approx({"rpe": usual, "rpe_beyond_reward": 0})
+    assert effects(reward, covariates="reward") == pytest.approx({"rpe": 0})
+
+
+def test_a_condition_keeps_its_meaning_beside_its_impulses(rng):
+    run = events(duration=rng.uniform(0.5, 1.5, 30), trial_type=["one", "two"] * 15)
+    condition = {"where": {}, "kinds": "trial_type", "impulses": True}
+    (model,) = describe("main", imaging.Glm(conditions={"cue": condition}), [run])
+    cue, one, two = model.conditions
+    assert model.covariates == {"cue_is_two", "cue_one_onset", "cue_two_onset"}
+    assert fitted(model, cue.boxcars.convolved(TIMES)) == pytest.approx({"cue": 1})
+    impulses = one.boxcars.convolved(TIMES) + two.boxcars.convolved(TIMES)
+    assert fitted(model, impulses) == pytest.approx({"cue": 1 / cue.durations.mean()})
+
+
+def test_covariates_yield_to_a_users_own_columns(rng):
+    run = events(x=rng.normal(size=30), trial_type=["one", "two"] * 15)
+    conditions = {
+        "cue": {
+            "where": {},
+            "duration": 0,
+            "kinds": "trial_type",
+            "impulses": True,
+            "covariates": "x",
+        },
+        "one": {"where": {"trial_type": "one"}, "duration": 0},
+        "again": {"where": {"trial_type": "two"}, "modulators": "x"},
+    }
+    (model,) = describe("main", imaging.Glm(conditions=conditions), [run])
+    assert list(task_columns(model, TIMES)) == ["cue", "cue_x_x", "one", "again", "x"]
+
+
+def test_diagnostics_go_by_role_and_not_by_name(rng):
+    a, noise, slow = np.linalg.qr(np.c_[np.ones(99), rng.normal(size=(99, 3))])[0].T[1:]
+    columns = {
+        "drift_rate": a + slow,
+        "b": 0.8 * a + 0.6 * noise,
+        "slow": slow,
+        "constant": np.ones(99),
+    }
+    roles = {"drift_rate": "modulator", "b": "modulator", "slow": "drift", "constant": "drift"}
+    assert diagnose(columns, roles)["drift_rate"] == pytest.approx((1 / (1 - 0.64), 0.5))

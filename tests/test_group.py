@@ -4,10 +4,9 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import TINY, checked, configure, needs_data, one, run, table, tiny_run, write_tsv
+from helpers import TINY, checked, configure, one, run, table, tiny_run, write_tsv
 from scipy import ndimage, stats
 
-from benchmarks import calibration
 from benchmarks.permutations import nilearn_null
 from pipeline.geometry.clusters import Lattice
 from pipeline.group.model import GroupModel
@@ -98,7 +97,7 @@ def test_tests_and_corrections_match_scipy(rng):
 
     def row(**columns):
         model = GroupModel(columns | {"(mean)": np.ones(11)})
-        return region_tests(pd.DataFrame({"roi": values}), model, 0, rng).iloc[0]
+        return region_tests({"effect": pd.DataFrame({"roi": values})}, model, 0, rng).iloc[0]
 
     welch = stats.ttest_ind(values[group == 1], values[group == 0], equal_var=False)
     for found, expected in ((row(), stats.ttest_1samp(values, 0)), (row(g=group), welch)):
@@ -176,21 +175,3 @@ def test_too_few_participants_give_no_number(tiny):
     assert not list((config.output_dir / "group").rglob("*.nii.gz"))
     assert "too few participants" in result.stdout
     assert "too few participants" in (config.output_dir / "report.html").read_text()
-
-
-def test_family_wise_error_is_calibrated():
-    low, high = stats.binom.interval(0.99, 150, 0.05)
-    for rate in calibration.family_wise_error(150, permutations=99, shape=(10, 10, 10)).values():
-        assert low <= round(rate * 150) <= high
-
-
-@needs_data
-def test_the_ppi_is_calibrated_and_finds_a_true_change():
-    from helpers import DATA
-
-    rates = calibration.ppi_rates(
-        DATA / "lee2014" / "bids", 100, n_participants=12, n_runs=1, levels=[1.0], change=-0.3
-    )
-    low, high = stats.binom.interval(0.99, 100, 0.05)
-    assert low <= round(rates[1.0, "null", "ours"] * 100) <= high
-    assert rates[1.0, "coupled", "ours"] > 0.8

@@ -17,6 +17,7 @@ from helpers import (
     TINY,
     configure,
     contents,
+    edit_json,
     jobs_of,
     modelbold,
     one,
@@ -107,6 +108,19 @@ def test_a_file_of_the_users_is_never_touched(tiny, name):
     assert mine.read_text() == "mine"
 
 
+def test_what_the_user_adds_to_the_description_stays(tiny):
+    run(config := configure(tiny, **TINY), "inventory")
+    edit_json(
+        description := config.output_dir / "dataset_description.json", Name="Mine", License="CC0"
+    )
+    (config.output_dir / "README").write_text("mine")
+    run(configure(tiny, **TINY, seed=3), "inventory")
+    about = json.loads(description.read_text())
+    assert (about["Name"], about["License"]) == ("Mine", "CC0")
+    assert "Seed 3" in about["GeneratedBy"][0]["Description"]
+    assert (config.output_dir / "README").read_text() == "mine"
+
+
 def test_one_run_at_a_time_from_whichever_folder(study, tiny, tmp_path):
     settings = TINY | {"smoothing_fwhm": 8, "output_dir": study / "results"}
     first = start(study, "regressors", until="results/.work/orders/*")
@@ -140,7 +154,7 @@ def test_killed_or_out_of_disk_a_run_resumes_to_the_same_results(study):
     succeeds(study, "group", cores=4)
     assert contents(study / "results") == expected
 
-    shutil.rmtree(study / "results" / "group")
+    (study / "results" / "group" / "roi_effects.tsv").write_text("cut short")
     one(study / "results" / "sub-01", "*run-1_desc-signals_events.tsv").unlink()
     assert "signals/sub-01" in jobs_of(succeeds(study, "group"))
     assert contents(study / "results") == expected

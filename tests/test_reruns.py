@@ -78,7 +78,7 @@ def test_a_change_redoes_what_depends_on_it_and_no_more(lee, tmp_path):
     faster = FIXED["parameters"] | {"learning_rate": 0.15}
     assert redone(fit=FIXED | {"parameters": faster}) == signals | images
     (events := one(lee, "sub-02*run-2_events.tsv")).touch()
-    assert redone(group={"permutations": 7}) == set()
+    assert redone(group={"permutations": 7}, high_pass=128) == set()
     one(folder / "results" / "sub-01", "*main_contrast-spe_stat-t_*").unlink()
     assert redone() == {"fit_images/sub-01"}
     write_tsv(events, read_tsv(events)[:-3])
@@ -164,6 +164,8 @@ def test_results_and_data_may_move_and_stale_copies_are_known(tiny, tmp_path):
     settings = TINY | {"participants": ["01"]}
     succeeds(folder := write_config(tmp_path / "study", bids_dir=tiny, **settings), "first_level")
     copy = shutil.copytree(folder, tmp_path / "copy", ignore=shutil.ignore_patterns(".snakemake"))
+    for record in copy.glob("results/code/jobs/signals/*"):
+        record.touch()  # as when a copy does not keep the times
     settings["bids_dir"] = shutil.move(tiny, tmp_path / "elsewhere", shutil.copyfile)
     assert pending(write_config(copy, **settings), "first_level") == set()
 

@@ -9,6 +9,7 @@ from helpers import (
     ROOT,
     TINY,
     command,
+    contents,
     example,
     jobs_of,
     modelbold,
@@ -55,13 +56,32 @@ def test_forcerun_reruns(study, rule):
     assert one(study / "results" / ".outdated", "*stat-t_*")
 
 
+def test_until_sets_aside_only_what_it_redoes(study):
+    succeeds(study, "first_level")
+    before = contents(study / "results")
+    redone = jobs_of(succeeds(study, "--forcerun", "signals", "--until", "signals"))
+    assert {job.partition("/")[0] for job in redone} == {"signals"}
+    assert contents(study / "results") == before
+
+
+def test_rules_that_could_be_left_stale_are_refused(study, tiny):
+    succeeds(study, "regressors")
+    fits, events = study / "results/group/model_fits.tsv", one(tiny, "sub-01*run-1_events.tsv")
+    with (study / "Snakefile").open("a") as file:
+        file.write("plan = SIGNALS = record = made = None\n")  # names that our rules use too
+        file.write(f"rule after:\n  input: '{fits}'\n  output: touch('{{analysis}}.txt')\n")
+        file.write(f"rule before:\n  output: touch('{events}')\n")
+    assert "Add results/code/jobs/gather_fits/study.json" in snakemake(study, "a_b.txt").stdout
+    assert "First run `snakemake" in snakemake(study, "--forcerun", "before").stdout
+    assert "write_report/study" in jobs_of(succeeds(study, "--dry-run"))
+
+
 def test_a_configfile_directive_counts_or_is_refused(study):
     (study / "more.yaml").write_text("participants: [02]")
     directive, ours = 'configfile: "more.yaml"\n', (study / "Snakefile").read_text()
     (study / "Snakefile").write_text(directive + ours)
     assert jobs_of(succeeds(study, "-n", "regressors")) == {
         "inventory/study",
-        "fit_cohort/study",
         "signals/sub-02",
         "gather_fits/study",
     }

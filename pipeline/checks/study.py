@@ -15,6 +15,7 @@ from pipeline.checks.participant import check_participant
 from pipeline.config.schema import Config, Confounds
 from pipeline.geometry.base import Geometry
 from pipeline.geometry.kinds import geometry_of
+from pipeline.glm.peaks import FEWEST_OTHERS
 from pipeline.group.design import check_designs
 from regressors.errors import InputError
 from regressors.model import Model
@@ -88,6 +89,11 @@ def _check_across_participants(dataset: Dataset, entries: list[Entry]) -> None:
         regions = geometry.regions(dataset.config.rois)
         _check_regions(dataset, regions)
         _check_distances(dataset.config, geometry, regions)
+        for name, ppi in dataset.config.ppis.items():
+            if ppi.peak and ppi.peak.of == "others" and len(imaged) <= FEWEST_OTHERS:
+                raise InputError(
+                    f"`ppis.{name}.peak` needs {FEWEST_OTHERS + 1} or more imaged participants."
+                )
 
 
 def _check_distances(config: Config, geometry: Geometry, regions: dict[str, np.ndarray]) -> None:

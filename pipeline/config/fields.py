@@ -43,4 +43,6 @@ Selection = dict[str, Annotated[list[str], Listed]]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, validate_default=True
+    )

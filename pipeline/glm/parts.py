@@ -10,7 +10,7 @@ ABOUT = {
     PER_SD: "per standard deviation of each participant's modulator",
     PER_UNIT: "per unit of the modulator; for a group difference or slope",
     BY_SLOPE: "for the change of the target's slope on the seed",
-    COVARIANCE: "for the change of their covariance, in the unit of a slope",
+    COVARIANCE: "for the change of their covariance, in the unit of a slope; its p is one-sided",
 }
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from pipeline.glm.parts import BY_SLOPE, PER_SD, PER_UNIT
+from pipeline.glm.parts import BY_SLOPE, COVARIANCE, PER_SD, PER_UNIT
 from pipeline.glm.saved import FirstLevels
 from pipeline.group.model import GroupModel
 from pipeline.group.permutation import PermutationTest
@@ -35,10 +35,14 @@ class Claim:
         self.first = tests[0]
         t = np.array([test.t for test in tests])
         self.tested, self._agree = np.isfinite(t).all(axis=0), (t * t[0] > 0).all(axis=0)
-        weakest = np.argmax([test.p for test in tests], axis=0)
+        self.p_of = {name: test.p for name, test in self.parts.items()}
+        if COVARIANCE in data:  # it has only to confirm the direction that the slope has set
+            half, is_same = self.p_of[COVARIANCE] / 2, self.parts[COVARIANCE].t * t[0] > 0
+            self.p_of[COVARIANCE] = np.where(is_same, half, 1 - half)
+        weakest = np.argmax([*self.p_of.values()], axis=0)
         self.t = np.where(self.tested, np.choose(weakest, t) * self._agree, np.nan)
         self.df = np.where(self.tested, np.choose(weakest, [test.df for test in tests]), np.nan)
-        self.p = self.largest(test.p for test in tests)
+        self.p = self.largest(self.p_of.values())
         self.statistic = self.smallest(test.statistic for test in tests)
 
     def largest(self, p_values: Iterable[np.ndarray]) -> np.ndarray:

@@ -44,7 +44,9 @@ def region_tests(
             corrected_p(part.statistic, part.null(flips).voxel) for part in claim.parts.values()
         )
     for name, part in claim.parts.items() if len(parts) > 1 else []:
-        table[[f"mean_{name}", f"t_{name}", f"p_{name}"]] = np.c_[part.effect, part.t, part.p]
+        table[[f"mean_{name}", f"t_{name}", f"p_{name}"]] = np.c_[
+            part.effect, part.t, claim.p_of[name]
+        ]
     steps, notes = [], list[str | None]()
     for (_, values), t in zip(effects.items(), claim.t, strict=True):
         own, lacking = model.among(values.notna().to_numpy()), effects.index[values.isna()]

@@ -204,7 +204,8 @@ def _ppi(ppi: Ppi, of_table: bool) -> str:
         f"The model also held the seed, its interactions with the conditions, the psychological "
         f"series, all of '{ppi.glm}' with the signals on every condition, and the temporal "
         "derivatives of those task columns. An interaction had to hold, with one sign, both for "
-        "the slope on the seed and for the covariance of the two regions' task residuals; the "
+        "the slope on the seed and for the covariance of the two regions' task residuals "
+        "(one-sided, in the slope's direction); the "
         "larger p-value is reported."
     )
 
@@ -225,7 +226,7 @@ def _group(results: Findings) -> str:
         (d.test or "the mean") + (f" adjusted for {_listed(d.covariates)}" if d.covariates else "")
         for d in settings.designs.values()
     ]
-    text = f"Group tests, all two-sided, were of {_listed(designs)}." if designs else ""
+    text = f"Group tests were two-sided, and of {_listed(designs)}." if designs else ""
     if config.rois:
         regions = [
             f"{name} ({', '.join(f'{x:g}' for x in roi.center)}; {roi.radius:g} mm radius)"

@@ -11,12 +11,24 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import yaml
+
+from pipeline.config.load import replayable
+from pipeline.config.schema import Config
 from pipeline.files import outputs
 from pipeline.files.results import listed_files
+from pipeline.workflow.keys import versions
 from regressors.errors import InputError
 
 OUTDATED = ".outdated"
 DESCRIPTION, CONFIG = "dataset_description.json", "code/config.yaml"
+NOT_YET_IN_BIDS = ["group/", "export/", "models/", "logs/", "report.html"]
+NOT_YET_IN_BIDS += [f"*_{suffix}.*" for suffix in ("statmap", "design", "timeseries", "effects")]
+FOR_USERS = {
+    "README": "Outputs of modelbold. Start with report.html; each table has a JSON sidecar.\n",
+    ".bidsignore": "\n".join(NOT_YET_IN_BIDS) + "\n",
+}
+OWN_FILES = (DESCRIPTION, CONFIG, *FOR_USERS)
 SPARE_RECORDS = outputs.internal("records")
 """Written before a job's files move in, and unknown to Snakemake, which deletes outputs."""
 ORDERS, STAGING = outputs.internal("orders"), outputs.internal("staging")
@@ -82,14 +94,6 @@ def read_records(root: Path) -> dict[str, Record]:
     return found
 
 
-def is_whole(root: Path, record: Record) -> bool:
-    try:
-        folders = record["Files"].items()
-        return all(set(os.listdir(f"{root}/{place}")).issuperset(names) for place, names in folders)
-    except OSError:
-        return False
-
-
 def refuse_to_overwrite(root: Path, files: Iterable[str]) -> None:
     if theirs := [file for file in files if os.path.lexists(root / file)]:
         raise InputError(
@@ -101,6 +105,29 @@ def refuse_to_overwrite(root: Path, files: Iterable[str]) -> None:
 def is_ours(root: Path) -> bool:
     description = root / DESCRIPTION
     return description.is_file() and b'"Name": "modelbold:' in description.read_bytes()
+
+
+def describe(config: Config) -> None:
+    """Say what made all that is in sight. What the user has added to that stays."""
+    root, sources = config.output_dir, (config.bids_dir, config.fmriprep_dir, config.timeseries_dir)
+    made_by = [{"Name": name, "Version": number} for name, number in versions().items()]
+    made_by[0]["Description"] = f"Seed {config.seed}; the settings are in {CONFIG}."
+    about: dict[str, Any] = {"Name": f"modelbold: {config.template}, task-{config.task}"}
+    about |= {"BIDSVersion": "1.10.0", "DatasetType": "derivative"}
+    if (root / DESCRIPTION).exists():
+        try:
+            about |= json.loads((root / DESCRIPTION).read_bytes())
+        except ValueError as error:
+            raise InputError(f"{root / DESCRIPTION} is not valid JSON: {error}") from error
+    about["GeneratedBy"] = made_by
+    about["SourceDatasets"] = [{"URL": source.as_uri()} for source in sources if source]
+    write_atomically(root / DESCRIPTION, json.dumps(about, indent=2, ensure_ascii=False) + "\n")
+    write_atomically(
+        root / CONFIG, yaml.safe_dump(replayable(config), sort_keys=False, allow_unicode=True)
+    )
+    for name, text in FOR_USERS.items():
+        if not (root / name).exists():
+            write_atomically(root / name, text)
 
 
 def set_aside(root: Path, records: dict[str, Record]) -> tuple[Path, int]:
@@ -136,7 +163,11 @@ def size_of(folder: Path) -> int:
 
 def publish(root: Path, staging: Path, name: str, record: Record) -> None:
     """Move a job's finished files into sight, and its record last."""
-    files = {os.path.relpath(place, staging): sorted(x) for place, _, x in os.walk(staging) if x}
+    files = {
+        os.path.relpath(place, staging): {x: os.path.getsize(f"{place}/{x}") for x in sorted(names)}
+        for place, _, names in os.walk(staging)
+        if names
+    }
     record = record | {"Files": dict(sorted(files.items()))}
     refuse_to_overwrite(root, listed_files(record))
     text = json.dumps(record, indent=1, ensure_ascii=False) + "\n"

@@ -1,16 +1,18 @@
-"""Where modelbold steps into Snakemake's run. All use of Snakemake's inner parts is here.
+"""Where modelbold steps into Snakemake's run.
 
 `onstart` would not do: a module's is ignored, a user's own replaces ours, and it is not called
 when there is no job to run.
 """
 
 import copy
+import gc
 import os
 import sys
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from snakemake.common.configfile import load_configfile
 from snakemake.exceptions import InputFunctionException, WorkflowError
@@ -19,25 +21,24 @@ from snakemake_interface_scheduler_plugins.registry import SchedulerPluginRegist
 
 from pipeline.config.load import from_layers, read_yaml, study_files
 from pipeline.files import outputs
-from pipeline.workflow import folder
-from pipeline.workflow import job as jobs
+from pipeline.workflow import folder, warm
 from pipeline.workflow.demo import with_demo_data
 from pipeline.workflow.messages import exiting_on_bad_input, say
 from pipeline.workflow.plan import JOB, Plan
 from pipeline.workflow.start import Declared, Run
-from pipeline.workflow.warm import in_own_process
 from regressors.errors import InputError
-
-LARGE_MB = 500
 
 
 def attach(workflow: Any, config: dict[str, Any]) -> Plan:
     """The plan for the settings that Snakemake has so far."""
+    gc.set_threshold(200_000)  # planning makes many lasting objects, and little garbage
     with exiting_on_bad_input():
         layers, sources = _layers(workflow, config)
         settings = with_demo_data(from_layers(layers, sources), announce=workflow.is_main_process)
         typed = [layer["output_dir"] for layer in layers if layer.get("output_dir")]
         output = os.path.expanduser(typed[-1]) if typed else os.path.relpath(settings.output_dir)
+        if workflow.modifier.path_modifier.prefix:
+            raise InputError("In place of the module's `prefix`, set `output_dir`.")
         # A module's file is read once for each `use rule`.
         plans = vars(workflow).setdefault("modelbold_plans", {})
         if (plan := plans.get(settings.output_dir)) is None:
@@ -76,8 +77,8 @@ def _layers(workflow: Any, config: dict[str, Any]) -> tuple[list[dict[str, Any]]
 class _Hooks:
     def __init__(self, workflow: Any, plan: Plan, config: dict[str, Any]) -> None:
         self.workflow, self.plan, self.config = workflow, plan, config
-        self.as_planned, self.is_real = copy.deepcopy(config), False
-        self.run = Run(plan, self._declared)
+        self.as_planned, self.run = copy.deepcopy(config), Run(plan, self._declared)
+        self.is_real = self.is_pruned = False
         self.jobs: dict[str, Any] = {}
         self.started: set[str] = set()
         plan.is_current = lambda path: self.run.is_current(self.run.name_of(path))
@@ -94,52 +95,81 @@ class _Hooks:
             options["scheduler_plugin"] = SchedulerPluginRegistry().get_plugin("greedy")
             options["scheduler_settings"] = options["greedy_scheduler_settings"]
         for rule in self.rules.values():
-            rule.run_func = _warm(rule)
+            rule.run_func = warm.instead_of_shell(rule, _function(rule))
         if not self.plan.dataset.imaging:
             say(f"no fMRIPrep outputs in {self.plan.dataset.root}, so this run is behaviour only.")
         return self._execute(**options)
 
     def prepare_dag(self, *arguments: Any, **options: Any) -> None:
-        with exiting_on_bad_input():
-            if self.config != self.as_planned:
-                raise InputError(
-                    "Put `configfile:` and changes to `config` above modelbold's rules."
-                )
+        if self.config != self.as_planned:
+            sys.exit(
+                "modelbold: Put `configfile:` and changes to `config` above modelbold's rules."
+            )
         self.workflow.dag_settings.force_incomplete = True  # after a kill, just carry on
         self._prepare_dag(*arguments, **options)
-        dag, persistence = self.workflow.dag, self.workflow.persistence
+        self.dag = dag = self.workflow.dag
         self._update_needrun, dag.update_needrun = dag.update_needrun, self.update_needrun
-        for trigger in ("input_changed", "params_changed"):  # the keys stand in for these
-            setattr(persistence, trigger, self._unless_ours(getattr(persistence, trigger)))
+        self._postprocess, dag.postprocess = dag.postprocess, self.postprocess
 
-    def _unless_ours(self, trigger: Any) -> Any:
-        return lambda job, file=None: (
-            [] if file is None and job.rule.name in self.names else trigger(job, file)
-        )
-
-    async def update_needrun(self, *arguments: Any, **options: Any) -> None:
-        """Force the jobs that are not current, let Snakemake decide, and make way for its jobs."""
-        dag = self.workflow.dag
-        ours = {self.run.name_of(j.output.record): j for j in dag.jobs if j.rule.name in self.names}
-        new = {name: job for name, job in ours.items() if name not in self.jobs}
+    async def update_needrun(self, create_inventory: bool = False) -> None:
+        """A job of ours runs if it is not current, is forced or follows such a job. Only then."""
+        dag = self.dag
+        ours = {
+            job: self.run.name_of(job.output.record)
+            for job in dag.jobs
+            if job.rule.name in self.names
+        }
         with exiting_on_bad_input(self.plan.config):
-            if self.is_real and new and not self.jobs:
+            if self.is_real and ours and not self.jobs:
                 self._lock()
-            self.jobs |= new
+            self.jobs |= {name: job for job, name in ours.items()}
             dag.forcefiles.update(
-                job.output.record for name, job in new.items() if not self.run.is_current(name)
+                j.output.record for j, x in ours.items() if not self.run.is_current(x)
             )
-            targets = [job for job in dag.jobs if job.rule in dag.forcerules and not job.output]
-            for job in targets if new else []:
-                if job.rule.snakefile.endswith("targets.smk"):
-                    dag.forcefiles.update(f for f in job.input if "/inventory/" not in f)
-        await self._update_needrun(*arguments, **options)
-        needed = [x for x, job in ours.items() if dag.needrun(job) and x not in self.started]
-        if self.is_real and (new or needed):
-            self.started.update(needed)
-            with exiting_on_bad_input(self.plan.config):
+        for job in dag.jobs:
+            if job.rule in dag.forcerules and job.rule.snakefile.endswith("targets.smk"):
+                dag.forcefiles.update(file for file in job.input if "/inventory/" not in file)
+        forced = [j for j in ours if j.rule in dag.forcerules or dag.forcefiles & set(j.output)]
+        settled, finished = ours.keys() - dag.bfs(dag.depending, *forced), dag.finished
+        with patch.object(dag, "finished", lambda job: job in settled or finished(job)):
+            await self._update_needrun()
+        if self.is_pruned:  # a checkpoint may have added jobs
+            self._start()
+
+    async def postprocess(self, *arguments: Any, **options: Any) -> None:
+        """Called once --until and the like have had their say."""
+        if not self.is_pruned:
+            self.is_pruned = True
+            self._start()
+        await self._postprocess(*arguments, **options)
+
+    def _start(self) -> None:
+        jobs = set(self.dag.needrun_jobs())
+        needed = [x for x, job in self.jobs.items() if job in jobs and x not in self.started]
+        with exiting_on_bad_input(self.plan.config):
+            self._check_other_rules(jobs)
+            if self.is_real and (needed or (self.jobs and not self.run.has_begun)):
+                self.started.update(needed)
                 self.run.start(needed, self.workflow.resource_settings.cores or 1)
-            self.workflow.iocache.clear()  # it knows of files that have been set aside
+                self.workflow.iocache.clear()  # it knows of files that have been set aside
+
+    def _check_other_rules(self, running: set[Any]) -> None:
+        """Refuse the ways in which they and ours could use each other's stale files."""
+        root = f"{self.plan.config.output_dir}/"
+        for job in (job for job in self.dag.jobs if job.rule.name not in self.names):
+            if job in running and any(x.rule.name in self.names for x in self.dag.depending[job]):
+                raise InputError(
+                    f"The rule {job.rule.name} is about to change modelbold's input, which is "
+                    f"checked before any job. First run `snakemake --cores 1 {job.output[0]}`."
+                )
+            made = {file for files in self.dag._dependencies[job].values() for file in files}
+            for file in (x for x in job.input if x not in made):
+                name = self.run.maker_of(os.path.realpath(file).removeprefix(root))
+                if name and self.jobs.get(name) not in self.dag._dependencies[job]:
+                    raise InputError(
+                        f"The rule {job.rule.name} reads {file}, but would not notice when that is "
+                        f"outdated. Add {self.plan.record(*name.split('/', 1))} to its input."
+                    )
 
     def _lock(self) -> None:
         folder.lock(self.plan.config.output_dir)
@@ -191,21 +221,6 @@ class _Hooks:
 
 def _function(rule: Any) -> str:
     return rule.shellcmd.removeprefix(JOB).split()[0]
-
-
-def _warm(rule: Any) -> Any:
-    """In place of a rule's shell command on this machine: the same call, with a quicker start."""
-    shell = rule.run_func
-
-    def run(*arguments: Any) -> None:
-        _, output, _, _, threads, resources, log = arguments[:7]
-        # A job that holds large images gains little, and has no room for libraries it does not use.
-        if "glm" in _function(rule) and resources.get("mem_mb", 0) > LARGE_MB:
-            shell(*arguments)
-        elif not in_own_process(jobs.main, _function(rule), str(output.record), str(log), threads):
-            raise WorkflowError(f"The job has failed; see {log}.")
-
-    return shell if rule.benchmark or rule.conda_env or rule.container_img else run
 
 
 def _paths(files: str | Iterable[str]) -> list[str]:

@@ -68,6 +68,24 @@ class Fingerprints:
             return [self.describe(item)[1] if hasattr(item, "paths") else item for item in value]
         return value.name if isinstance(value, Path) else value
 
+    def is_whole(self, name: str, root: Path, files: dict[str, dict[str, int]]) -> bool:
+        """Whether a job's files (folder → name → size) are all there.
+
+        A participant has many, so theirs are looked at only when a folder has changed.
+        """
+        try:
+            changed = [os.stat(f"{root}/{place}").st_ctime_ns for place in files]
+            if "/sub-" in name and self._known.get(name) == (stamp := [digest(changed)]):
+                return True
+            for place, sizes in files.items():
+                if any(os.path.getsize(f"{root}/{place}/{x}") != n for x, n in sizes.items()):
+                    return False
+        except OSError:
+            return False
+        if "/sub-" in name and time.time() - max(changed, default=0) / 1e9 > 2:
+            self._known[name], self._has_news = stamp, True
+        return True
+
     def _file(self, path: str) -> str | None:
         try:
             status = os.stat(path)

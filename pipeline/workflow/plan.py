@@ -79,8 +79,18 @@ class Plan:
         return self.dataset.scans(wildcards.participant)
 
     def files(self, given: Readable | None) -> list[str]:
-        """The checks, and not Snakemake, say what is wrong with a file that has no content."""
-        return [path for path in (given.paths if given else []) if os.path.exists(path)]
+        """Without sidecars, which would slow planning; the job's key covers those as well.
+
+        The checks, and not Snakemake, say what is wrong with a file that has no content.
+        """
+        paths = given.paths if given else []
+        return [path for path in paths if not path.endswith(".json") and os.path.exists(path)]
+
+    def event_files(self, wildcards: Any) -> list[str]:
+        return self.files(self.events(wildcards))
+
+    def scan_files(self, wildcards: Any) -> list[str]:
+        return self.files(self.scans(wildcards))
 
     def folders(self, labels: Iterable[str]) -> list[str]:
         """Where a whole cohort's tables lie. Listing each in every such rule slows planning."""

@@ -1,6 +1,5 @@
 """What happens before the first job: finding what is current, checking the data, making way."""
 
-import json
 import os
 import pickle
 import shutil
@@ -9,10 +8,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import yaml
-
 from pipeline.bids.scan import Dataset
-from pipeline.config.load import replayable
 from pipeline.config.schema import Config
 from pipeline.files import outputs
 from pipeline.files.results import listed_files
@@ -21,14 +17,8 @@ from pipeline.workflow.job import check
 from pipeline.workflow.keys import Fingerprints, digest, versions
 from pipeline.workflow.messages import exiting_on_bad_input, say
 from pipeline.workflow.plan import CHECKED, Plan
-from pipeline.workflow.warm import in_own_process
 from regressors.errors import InputError
 from regressors.sources import module_file
-
-NOT_YET_IN_BIDS = (
-    *("group/", "export/", "models/", "logs/", "report.html"),
-    *(f"*_{suffix}.*" for suffix in ("statmap", "design", "timeseries", "effects")),
-)
 
 
 class Declared(NamedTuple):
@@ -46,7 +36,7 @@ class Run:
 
     def __init__(self, plan: Plan, declared: Callable[[str], Declared | None]) -> None:
         self.plan, self.root, self._declared = plan, plan.config.output_dir, declared
-        self._prefix, self._has_begun = f"{plan.output}/{outputs.RECORDS}/", False
+        self._prefix, self.has_begun = f"{plan.output}/{outputs.RECORDS}/", False
         self._made: dict[str, tuple[Declared, dict[str, Any]] | None] = {}
         self._current: dict[str, bool] = {}
 
@@ -71,8 +61,14 @@ class Run:
             record = self.records.get(name, {})
             made = self._provenance(name) if "Key" in record else None
             is_same = made is not None and made[1]["Key"] == record["Key"]
-            self._current[name] = is_same and folder.is_whole(self.root, record)
+            self._current[name] = is_same and self.prints.is_whole(name, self.root, record["Files"])
         return self._current[name]
+
+    def maker_of(self, file: str) -> str | None:
+        """The job whose record lists a file of the output folder."""
+        place, name = os.path.dirname(file) or ".", os.path.basename(file)
+        found = (x for x, record in self.records.items() if name in record["Files"].get(place, ()))
+        return None if os.path.isabs(file) else next(found, None)
 
     def _provenance(self, name: str) -> tuple[Declared, dict[str, Any]] | None:
         """A job, and all that makes its results: what its record will say besides its files."""
@@ -105,17 +101,17 @@ class Run:
         """Only if all is well, set aside what is outdated and leave each job its order."""
         jobs = {name: made for name in needed if (made := self._provenance(name))}
         outdated = {x: r for x, r in self.records.items() if x in jobs or not self.is_current(x)}
-        own_files = _own_files(self.plan.config)
-        if not folder.is_ours(self.root):
-            folder.refuse_to_overwrite(self.root, own_files)
-        if not self._has_begun:
+        if not (self.records or folder.is_ours(self.root)):
+            folder.refuse_to_overwrite(self.root, folder.OWN_FILES)
+        if not self.has_begun:
             for leftovers in (folder.ORDERS, folder.STAGING):
                 shutil.rmtree(self.root / leftovers, ignore_errors=True)
-            self._has_begun = True
+            self.has_begun = True
         if jobs or outdated:
             ours = {file for record in outdated.values() for file in listed_files(record)}
             ours |= {f"{outputs.RECORDS}/{name}.json" for name in outdated}
-            declared = (file for job, _ in jobs.values() for file in job.outputs)
+            declared = [file for job, _ in jobs.values() for file in job.outputs]
+            declared += [f"{file[:-4]}.json" for file in declared if file.endswith(".tsv")]
             folder.refuse_to_overwrite(self.root, (file for file in declared if file not in ours))
             self._check(cores)
         if outdated:
@@ -123,8 +119,7 @@ class Run:
             size = folder.size_of(place.parent) / 2**20
             say(f"moved {moved} outdated files to {place}; such files take {size:,.1f} MiB in all.")
             self.records = {x: record for x, record in self.records.items() if x not in outdated}
-        for file, text in own_files.items():
-            folder.write_atomically(self.root / file, text)
+        folder.describe(self.plan.config)
         if news := self.prints.news():
             folder.write_atomically(self.root / outputs.internal("fingerprints.json"), news)
         for name, (job, record) in jobs.items():
@@ -161,29 +156,11 @@ class Run:
         if plan.checked.exists() and passed.exists() and passed.read_text() == key:
             return
         passed.unlink(missing_ok=True)
+        from pipeline.workflow.warm import in_own_process
+
         if not in_own_process(check, plan.config, keys, plan.checked, cores):
             raise SystemExit(1)
         folder.write_atomically(passed, key)
-
-
-def _own_files(config: Config) -> dict[str, str]:
-    """What describes the folder. It holds for all that is in sight, since that is all current."""
-    made_by = [{"Name": name, "Version": number} for name, number in versions().items()]
-    made_by[0]["Description"] = f"Seed {config.seed}; the settings are in {folder.CONFIG}."
-    sources = (config.bids_dir, config.fmriprep_dir, config.timeseries_dir)
-    description = {
-        "Name": f"modelbold: {config.template}, task-{config.task}",
-        "BIDSVersion": "1.10.0",
-        "DatasetType": "derivative",
-        "GeneratedBy": made_by,
-        "SourceDatasets": [{"URL": source.as_uri()} for source in sources if source],
-    }
-    return {
-        folder.DESCRIPTION: json.dumps(description, indent=2) + "\n",
-        folder.CONFIG: yaml.safe_dump(replayable(config), sort_keys=False, allow_unicode=True),
-        "README": "Outputs of modelbold. Start with report.html; each table has a JSON sidecar.\n",
-        ".bidsignore": "\n".join(NOT_YET_IN_BIDS) + "\n",
-    }
 
 
 def show_checks(config: Config) -> None:

@@ -1,9 +1,9 @@
 """From choices to fits and signals, and the comparison and recovery of models."""
 
-READING = ("template", "task", "paradigm", "events", "exclude.missed_share")
-FITTING = (*READING, "seed", *(f"fit.{key}" for key in type(plan.config.fit).model_fields if key != "participants"))
+FITTING = ["template", "task", "paradigm", "events", "exclude.missed_share", "seed"]
+FITTING += [f"fit.{key}" for key, _ in plan.config.fit if key != "participants"]
 RECOVERABLE = plan.config.model != "none" and bool(plan.config.paradigm.actions)
-POOLED = plan.config.fit.method == "hierarchical"
+POOLED = plan.config.fit.method == "hierarchical" and plan.config.model != "none"
 COHORT = [record("fit_cohort")] if POOLED else []
 SIGNALS = plan.records("signals", plan.dataset.selected)
 
@@ -31,7 +31,7 @@ if POOLED:
 
 rule signals:
     input:
-        tables=ancient(lambda job: plan.files(plan.events(job))),
+        tables=ancient(plan.event_files),
         model=ancient(plan.model_files(plan.config.model)),
         cohort=COHORT,
     output:
@@ -89,13 +89,13 @@ if len(plan.models) > 1:
     rule score_model:
         input:
             folders=ancient(plan.folders(plan.dataset.fitted)),
-            model=ancient(lambda job: plan.model_files(plan.models[job.name])),
+            model=ancient(lambda job, plan=plan: plan.model_files(plan.models[job.name])),
         output:
             record=record("score_model", "{name}"),
         log:
             log_file("score_model", "{name}"),
         params:
-            config=lambda job: settings(*FITTING, model=plan.models[job.name]),
+            config=lambda job, plan=plan, keys=FITTING: plan.settings(*keys, model=plan.models[job.name]),
             cohort=plan.events_of(plan.dataset.fitted),
         threads: MANY
         resources:

@@ -5,8 +5,8 @@ if plan.config.glms:
     rule export_participant:
         input:
             signals=record("signals", "sub-{participant}"),
-            images=lambda job: first_levels([job.participant]) if plan.config.ppis else [],
-            data=ancient(lambda job: plan.files(plan.scans(job))),
+            images=first_levels(["{participant}"]) if plan.config.ppis else [],
+            folders=ancient(plan.roots[-1:]),
             templates=ancient(plan.package_files("export/templates")),
         output:
             record=record("export_participant", "sub-{participant}"),

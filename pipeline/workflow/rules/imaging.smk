@@ -22,7 +22,7 @@ if IMAGED:
     rule fit_images:
         input:
             signals=record("signals", "sub-{participant}"),
-            data=ancient(lambda job: plan.files(plan.scans(job))),
+            data=ancient(plan.scan_files),
             rois=ancient(plan.roi_files),
         output:
             record=record("fit_images", "sub-{participant}"),
@@ -60,7 +60,7 @@ if IMAGED:
                 signals=record("signals", "sub-{participant}"),
                 images=record("fit_images", "sub-{participant}"),
                 peaks=[record("find_peaks")] if "others" in PEAKS else [],
-                data=ancient(lambda job: plan.files(plan.scans(job))),
+                data=ancient(plan.scan_files),
                 rois=ancient(plan.roi_files),
             output:
                 record=record("fit_moved_seeds", "sub-{participant}"),

@@ -3,28 +3,7 @@
 
 def made(*stages):
     """The records of those study-wide stages that this config has."""
-    optional = {
-        "fit_cohort": POOLED,
-        "analyse_behaviour": plan.config.model != "none",
-        "compare_models": len(plan.models) > 1,
-        "gather_recovery": RECOVERABLE,
-        "group_tables": IMAGED,
-        "gather_maps": IMAGED,
-        "export_models": bool(plan.config.glms),
-    }
-    return [record(stage) for stage in stages if optional.get(stage, True)]
-
-
-def reported(wildcards):
-    return [
-        *made("inventory", "fit_cohort", "gather_fits", "analyse_behaviour", "compare_models"),
-        *SIGNALS,
-        *first_levels(plan.dataset.selected),
-        *GROUP_MAPS,
-        *made("group_tables", "gather_maps"),
-        # Recovery runs only when asked for, and joins the report once it has.
-        *filter(plan.is_current, made("gather_recovery")),
-    ]
+    return [record(stage) for stage in stages if rules.has(stage)]
 
 
 # The checks have read all this before the first job, and have left their findings in `checked`.
@@ -49,9 +28,20 @@ rule inventory:
         call("pipeline.checks.summary:write_inventory")
 
 
+def recovered(wildcards, plan=plan, records=made("gather_recovery")):
+    """Recovery runs only when asked for, and is part of the report from then on."""
+    is_asked = any(name.endswith("recovery") for name in workflow.dag_settings.targets)
+    return [path for path in records if is_asked or Path(path).exists() and plan.is_current(path)]
+
+
+REPORTED = made("inventory", "fit_cohort", "gather_fits", "analyse_behaviour", "compare_models")
+REPORTED += SIGNALS + first_levels(plan.dataset.selected) + GROUP_MAPS
+REPORTED += made("group_tables", "gather_maps")
+
+
 rule write_report:
     input:
-        results=reported,
+        results=lambda job, always=REPORTED, recovered=recovered: always + recovered(job),
         model=ancient(plan.model_files(plan.config.model)),
         templates=ancient(plan.package_files("report/templates")),
     output:

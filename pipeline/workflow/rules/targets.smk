@@ -16,8 +16,7 @@ TARGETS = {
 
 rule everything:
     input:
-        *TARGETS.values(),
-        record("inventory"),
+        TARGETS["report"] + TARGETS["export"],  # the report needs all the rest
 
 
 for target, records in TARGETS.items():
@@ -38,7 +37,9 @@ rule recovery:
 
 rule check:
     localrule: True
+    params:
+        config=plan.config,
     run:
         from pipeline.workflow.start import show_checks
 
-        show_checks(plan.config)
+        show_checks(params.config)

@@ -1,4 +1,7 @@
-"""All of modelbold's rules. docs/architecture.md says how to add one."""
+"""All of modelbold's rules. docs/architecture.md says how to add one.
+
+The study's Snakefile shares these names and may reuse them, so functions bind theirs as defaults.
+"""
 
 import sys
 from pathlib import Path
@@ -14,12 +17,6 @@ from pipeline.workflow.plan import CHECKED, call
 plan = attach(workflow, config)
 record, log_file, table, settings = plan.record, plan.log, plan.table, plan.settings
 MANY = 32  # threads; Snakemake lowers this to --cores
-
-
-wildcard_constraints:
-    participant="[A-Za-z0-9+]+",
-    design="[A-Za-z0-9+]+",
-    analysis="[A-Za-z0-9+]+",
 
 
 include: "behaviour.smk"
