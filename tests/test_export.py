@@ -264,7 +264,7 @@ def test_stats_models_are_valid_and_their_variables_exist(analysed):
             (analysed.output_dir / "models" / f"model-{name}_smdl.json").read_text()
         )
         events = read_tsv(one(analysed.output_dir, "*run-1_events.tsv"))
-        assert len(model.Nodes[0].Contrasts) == 7
+        assert len(model.Nodes[0].Contrasts) == 8
         assert all(
             set(contrast.ConditionList) <= set(events) for contrast in model.Nodes[0].Contrasts
         )

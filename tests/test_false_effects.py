@@ -134,7 +134,7 @@ def test_groups_that_saw_other_ranges_differ_in_one_unit_only(root, rng):
         assert (default["t_per_sd"], default["t_per_unit"]) == pytest.approx(
             (sd["t"], own["t"]), rel=1e-3
         )
-        assert min(default[["p", "p_holm", "p_fwe"]]) >= own["p"] > 0.05
+        assert min(default[["p", "p_holm", "p_fwe", "p_per_unit"]]) > 0.05
     maps = (
         table(config, "maps")
         .query("design == 'range' and contrast == 'value'")

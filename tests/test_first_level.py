@@ -284,6 +284,9 @@ def test_planted_effects_on_real_choices(tmp_path):
         "group",
     )
     planted = {(e.column, roi): e.size for e in config.simulation.effects for roi in e.rois}
+    planted |= {
+        ("rpe_beyond_reward", roi): x for (name, roi), x in planted.items() if name == "rpe"
+    }
     planted |= {(c.source, roi): c.change for c in config.simulation.couplings for roi in c.targets}
     for name, keys in (("roi_effects", ["contrast", "roi"]), ("ppi_effects", ["seed", "target"])):
         found = table(config, name).set_index(keys)

@@ -242,7 +242,7 @@ def test_the_cohort_alone_decides_the_signals(choices):
     run(config := configure(choices, **simple), "regressors")
     everyone = table(config, "model_fits")
     config = configure(choices, participants=["02"], **simple)
-    assert jobs_of(run(config, "regressors")) == {"gather_fits/study", "inventory/study"}
+    assert jobs_of(run(config, "regressors")) == {"gather_fits/study"}
     assert table(config, "model_fits").iloc[0].equals(everyone.iloc[1])
 
     run(config := configure(choices, fit={"participants": ["01", "02"]}, **simple), "regressors")

@@ -66,7 +66,7 @@ def test_regions_run_to_the_report(regions):
     sidecar = json.loads((config.output_dir / "group" / "roi_effects.json").read_text())
     assert sidecar["Units"] == "percent signal change"
     own = read_tsv(one(config.output_dir / "sub-01", "*link_contrast-ppi_statmap.tsv"))
-    assert list(own) == ["roi", "effect", "variance", "t", "df"]
+    assert list(own) == ["roi", "effect", "variance", "t", "df", "per_unit", "covariance"]
     assert NAMES[1] not in set(own["roi"])  # a seed is no target of itself
     page = (config.output_dir / "report.html").read_text()
     assert "The series of 4 regions in 6 participants" in page

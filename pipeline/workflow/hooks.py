@@ -140,6 +140,7 @@ class _Hooks:
         """Called once --until and the like have had their say."""
         if not self.is_pruned:
             self.is_pruned = True
+            self.dag.cleanup()
             self._start()
         await self._postprocess(*arguments, **options)
 
