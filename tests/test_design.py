@@ -226,8 +226,9 @@ def test_a_modulator_keeps_its_whole_effect_beside_the_part_beyond_a_covariate(r
     assert effects(2 * (reward - value), **beyond) == pytest.approx(
         {"rpe": 2, "rpe_beyond_reward": 2}
     )
-    usual = np.polyfit(reward - value, reward, 1)[0]
-    assert effects(reward, **beyond) == pytest.approx({"rpe": usual, "rpe_beyond_reward": 0})
+    found = effects(reward, **beyond)
+    assert found["rpe"] == pytest.approx(effects(reward)["rpe"], rel=0.01)
+    assert found["rpe_beyond_reward"] == pytest.approx(0, abs=1e-9)
     assert effects(reward, covariates="reward") == pytest.approx({"rpe": 0})
 
 
@@ -240,6 +241,23 @@ def test_a_condition_keeps_its_meaning_beside_its_impulses(rng):
     assert fitted(model, cue.boxcars.convolved(TIMES)) == pytest.approx({"cue": 1})
     impulses = one.boxcars.convolved(TIMES) + two.boxcars.convolved(TIMES)
     assert fitted(model, impulses) == pytest.approx({"cue": 1 / cue.durations.mean()})
+
+
+def test_runs_with_a_little_rest_or_none_both_give_the_difference():
+    blocks = {"onset": np.arange(8) * 30.0, "duration": 30.0, "trial_type": ["a", "b"] * 4}
+    runs = [events(8, end, **blocks) for end in (240, 246, 400)]
+    found = [list(model.contrasts) for model in describe("main", imaging.Glm(), runs)]
+    assert found == [["b_minus_a"], ["b_minus_a", "a", "b"], ["a", "b"]]
+
+
+def test_a_users_condition_keeps_a_name_that_an_impulse_would_have():
+    conditions = {
+        "cue": {"where": {"trial_type": "one"}, "impulses": True},
+        "cue_onset": {"where": {"trial_type": "two"}},
+    }
+    run = events(trial_type=["one", "two"] * 15)
+    (model,) = describe("main", imaging.Glm(conditions=conditions), [run])
+    assert list(task_columns(model, TIMES)) == ["cue", "cue_onset", "cue_onset_"]
 
 
 def test_covariates_yield_to_a_users_own_columns(rng):

@@ -25,6 +25,7 @@ from helpers import (
 )
 from scipy.io import loadmat
 
+from pipeline.design import hrf
 from pipeline.export.nipype_info import subject_info
 from regressors.errors import InputError
 
@@ -264,10 +265,18 @@ def test_stats_models_are_valid_and_their_variables_exist(analysed):
             (analysed.output_dir / "models" / f"model-{name}_smdl.json").read_text()
         )
         events = read_tsv(one(analysed.output_dir, "*run-1_events.tsv"))
-        assert len(model.Nodes[0].Contrasts) == 8
+        assert len(model.Nodes[0].Contrasts) == {"main": 8, "reliability": 2, "difference": 1}[name]
         assert all(
             set(contrast.ConditionList) <= set(events) for contrast in model.Nodes[0].Contrasts
         )
+        path = one(analysed.output_dir, f"*run-1_desc-{name}_design.tsv")
+        design, about = read_tsv(path), json.loads(path.with_suffix(".json").read_text())
+        task = [x for x, role in about["Roles"].items() if role not in ("confound", "drift")]
+        heights = events[[f"{name}_{column}" for column in task]].to_numpy()
+        # An impulse is exported as a brief boxcar, which makes it a twentieth of a second late.
+        times = np.arange(len(design)) * about["RepetitionTime"] + about["StartTime"]
+        rebuilt = hrf.convolve(*events[["onset", "duration"]].to_numpy().T, heights, times)
+        assert (np.std(rebuilt - design[task].to_numpy(), axis=0) < 0.05 * design[task].std()).all()
 
 
 def test_without_images_conditions_and_evs_are_written(choices):

@@ -10,7 +10,7 @@ from pipeline.bids.tables import find_column, fold, require_column
 from pipeline.config import imaging
 from pipeline.design.covariates import NEARLY_NOTHING, Span, impulses_of, kinds_of, leaving_whole
 from pipeline.design.events import RunEvents, standardise
-from pipeline.design.filling import filling, note_on, without_rest
+from pipeline.design.filling import filling, note_on, with_differences, without_rest
 from pipeline.design.model import Boxcars, Condition, Contrasts, RunModel
 from pipeline.design.rank import dependent_columns
 from pipeline.files.names import camel_case
@@ -77,6 +77,7 @@ class _Draft:
         self.covariates: dict[str, Heights] = {}
         self.impulses: dict[str, list[Condition]] = {}
         self.shifted: dict[str, Boxcars] = {}
+        self.shared: set[str] = set()
         self.notes: list[str] = []
 
     def add(self, title: str, rows: np.ndarray, heights: Heights, tested: bool) -> None:
@@ -89,24 +90,39 @@ class _Draft:
         modulators = self._estimable({column: heights.pop(column) for column in wanted}, seen)
         condition = Condition(title, onsets, self._durations(title, rows), modulators)
         kinds = kinds_of(spec.kinds, self.run, rows)
-        means = {f"{title}_is_{kind}": own - own.mean() for kind, own in list(kinds.items())[1:]}
+        means = {
+            self._free(f"{title}_is_{kind}"): own - own.mean()
+            for kind, own in list(kinds.items())[1:]
+        }
         self.conditions[title], self.covariates[title] = condition, means | heights
-        self.impulses[title] = impulses_of(condition, kinds) if spec.impulses else []
+        impulses = impulses_of(condition, kinds) if spec.impulses else []
+        self.impulses[title] = [replace(c, name=self._free(c.name)) for c in impulses]
+
+    def _free(self, name: str) -> str:
+        """A name for a column of our own making that is none of the user's."""
+        is_taken = name in (*self.glm.conditions, *self.glm.modulator_columns)
+        return self._free(f"{name}_") if is_taken else name
 
     def finished(self, contrasts: Contrasts, units: dict[str, float]) -> RunModel:
         tested = {column for c in self.conditions.values() for column in c.columns}
         if self.conditions:
             self._take_covariates_in()
-        conditions = [*self.conditions.values(), *(c for x in self.impulses.values() for c in x)]
+        conditions = self._all()
         columns = {column for condition in conditions for column in condition.columns}
         usable = {}
         for name, weights in contrasts.items():
             if set(weights) <= columns:
-                usable[name] = weights | self._on_impulses(weights)
+                usable[name] = weights
             elif name in self.glm.beyond_contrasts and set(weights) & columns:
                 self.notes.append(f"{name} cannot be told from the other columns, and is left out")
         filled = filling(list(self.conditions.values()), self.run.end)
+        usable = with_differences(usable, list(self.conditions.values()), self.run.end)
         usable, lost = without_rest(usable, filled)
+        usable = {name: weights | self._on_impulses(weights) for name, weights in usable.items()}
+        for title in self.shared & {column for weights in usable.values() for column in weights}:
+            self.notes.append(
+                f"another condition shares some onsets of {title}, and takes their response"
+            )
         return RunModel(
             conditions,
             usable,
@@ -128,13 +144,19 @@ class _Draft:
             for name in (self.glm.column(title, x) for x in self.glm.conditions[title].derivatives):
                 if name in c.modulators:
                     self.shifted[name] = replace(c.boxcars, heights=c.modulators[name])
-            for pair in self.glm.beyond_contrasts.values():
-                c = leaving_whole(c, *pair) if set(pair) <= set(c.modulators) else c
             self.conditions[title] = c
         for title, impulses in self.impulses.items():
             self.impulses[title] = [
                 c for c in impulses if span.adds(c, c.heights[:, 0], NEARLY_NOTHING)
             ]
+            self.shared |= {title} if len(self.impulses[title]) < len(impulses) else set()
+        for pair in self.glm.beyond_contrasts.values():
+            for title, c in self.conditions.items():
+                if set(pair) <= set(c.modulators):
+                    self.conditions[title] = leaving_whole(c, *pair, self._all())
+
+    def _all(self) -> list[Condition]:
+        return [*self.conditions.values(), *(c for own in self.impulses.values() for c in own)]
 
     def _on_impulses(self, weights: dict[str, float]) -> dict[str, float]:
         """A condition's effect is its whole response per second, so its impulses count too."""

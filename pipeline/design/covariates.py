@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from pipeline.bids.tables import folded, require_column
+from pipeline.design import hrf
 from pipeline.design.events import RunEvents
 from pipeline.design.model import Condition
 from pipeline.design.rank import unexplained
@@ -63,16 +64,24 @@ def _keys(condition: Condition) -> np.ndarray:
     return condition.onsets + 1j * condition.durations
 
 
-def leaving_whole(condition: Condition, modulator: str, covariate: str) -> Condition:
+def leaving_whole(
+    condition: Condition, modulator: str, covariate: str, model: Sequence[Condition]
+) -> Condition:
     """The covariate recast, so that the modulator has the effect that it would have without it.
 
-    With covariate = γ·modulator + rest, the column becomes rest / γ. The model spans the same, and
-    the modulator's effect beyond the covariate is its coefficient less that column's.
+    With covariate = γ·modulator + rest, given the model's other responses, the column becomes
+    rest / γ. The model spans the same, and the modulator's effect beyond the covariate is its
+    coefficient less that column's.
     """
-    heights = condition.modulators
-    others = [name for name in condition.columns if name != covariate]
-    matrix = condition.heights[:, [condition.columns.index(name) for name in others]]
-    slope = np.linalg.lstsq(matrix, heights[covariate])[0][others.index(modulator)]
+    start, stop = condition.onsets.min(), condition.onsets.max() + hrf.LENGTH
+    times = np.linspace(start, stop, 3 * sum(len(c.onsets) for c in model) + 50)
+    responses = {"": np.ones(len(times))}
+    for c in model:
+        series = hrf.convolve(c.onsets, c.durations, c.heights, times).T
+        responses |= dict(zip(c.columns, series, strict=True))
+    target, heights = responses.pop(covariate), condition.modulators
+    slopes = np.linalg.lstsq(np.column_stack([*responses.values()]), target)[0]
+    slope = slopes[list(responses).index(modulator)]
     least = 1e-4 * heights[covariate].std() / heights[modulator].std()
     column = heights[covariate] / np.copysign(max(abs(slope), least), slope) - heights[modulator]
     return replace(condition, modulators=heights | {covariate: column})

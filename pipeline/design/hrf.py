@@ -15,13 +15,22 @@ def _double_gamma(t: np.ndarray) -> np.ndarray:
     return np.exp(-t) * (t**5 / math.factorial(5) - t**15 / math.factorial(15) / 6)
 
 
+def _derivative_weights() -> tuple[float, float]:
+    canonical, later = _double_gamma(_TIMES), _double_gamma(_TIMES - 1)
+    return float(later @ canonical / (canonical @ canonical)), -1.0
+
+
+DERIVATIVE = _derivative_weights()
+"""Of the response itself and of the response a second later. As in SPM, the derivative is their
+difference, made orthogonal to the response."""
+
+
 @cache
 def _tabulated(derivative: bool) -> tuple[np.ndarray, np.ndarray]:
     """The response to an impulse of unit area, and its integral."""
     curve = canonical = _double_gamma(_TIMES)
-    if derivative:  # as in SPM: a shift of one second, made orthogonal to the response
-        curve = canonical - _double_gamma(_TIMES - 1)
-        curve = curve - canonical * (curve @ canonical) / (canonical @ canonical)
+    if derivative:
+        curve = DERIVATIVE[0] * canonical + DERIVATIVE[1] * _double_gamma(_TIMES - 1)
     curve = curve / (canonical.sum() * _STEP)
     return curve, (np.cumsum(curve) - curve / 2) * _STEP
 

@@ -11,7 +11,14 @@ from pipeline.design import hrf
 from pipeline.design.conditions import describe
 from pipeline.design.deconvolution import BINS, bin_times, deconvolve, to_bold
 from pipeline.design.events import RunEvents, standardise
-from pipeline.design.filling import LEAST_REST, filling, note_on, over_time, without_rest
+from pipeline.design.filling import (
+    LEAST_REST,
+    filling,
+    note_on,
+    over_time,
+    with_differences,
+    without_rest,
+)
 from pipeline.design.matrix import Columns, derivative_of, residuals
 from pipeline.design.model import Boxcars, RunModel
 from pipeline.design.rank import unexplained
@@ -63,6 +70,7 @@ def _one_run(
     notes = [f"{m} does not vary, and is left out" for m in ppi.modulators if m not in tested]
     contrasts = {m: {m: 1.0} for m in tested}
     contrasts |= {k: weights for k, weights in ppi.contrasts.items() if set(weights) <= set(tested)}
+    contrasts = with_differences(contrasts, conditions, run.end)
     filled, lost = filling(conditions, run.end), tuple[str, ...]()
     if filled and set(filled) <= set(tested):  # the first then stands in for rest
         filled = [m for m in tested if m in filled]

@@ -1,6 +1,7 @@
 """Each GLM as a BIDS Stats Model, with events that hold its columns ready made."""
 
 import logging
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,10 @@ from pipeline.bids.inventory import (
     with_scans,
 )
 from pipeline.config.schema import Config
+from pipeline.design import hrf
 from pipeline.design.analyses import RunAnalyses, load_analyses, with_images
-from pipeline.design.matrix import confound_columns
-from pipeline.design.model import Contrasts
+from pipeline.design.matrix import confound_columns, derivative_of
+from pipeline.design.model import Boxcars, Condition, Contrasts
 from pipeline.files import outputs
 from pipeline.files.results import Results
 from pipeline.files.tables import Writer
@@ -33,17 +35,27 @@ def write_events(writer: Writer, run: RunAnalyses) -> None:
     parts = []
     for name, model in run.glms.items():
         for c in model.conditions:
-            impulse = c.durations == 0
-            heights = np.where(impulse[:, None], c.heights / IMPULSE, c.heights)
-            columns = ["onset", "duration", *(variable(name, column) for column in c.columns)]
-            rows = np.column_stack([c.onsets, np.where(impulse, IMPULSE, c.durations), heights])
-            parts.append(pd.DataFrame(rows, columns=columns))
+            parts.append(_rows(c, c.heights, [variable(name, column) for column in c.columns]))
+        for column, x in {} if model.derivatives else model.shifted.items():
+            for delay, weight in enumerate(hrf.DERIVATIVE):
+                later, names = (
+                    replace(x, onsets=x.onsets + delay),
+                    [variable(name, derivative_of(column))],
+                )
+                parts.append(_rows(later, weight * x.heights[:, None], names))
     if parts:
         writer.table(
             outputs.run_file(run.run.entities, None, "events.tsv"),
             pd.concat(parts).fillna(0).sort_values("onset", kind="stable"),
             "The heights of each GLM's columns, centred and scaled, for its BIDS Stats Model",
         )
+
+
+def _rows(events: Condition | Boxcars, heights: np.ndarray, names: list[str]) -> pd.DataFrame:
+    impulse = events.durations == 0
+    heights = np.where(impulse[:, None], heights / IMPULSE, heights)
+    rows = np.column_stack([events.onsets, np.where(impulse, IMPULSE, events.durations), heights])
+    return pd.DataFrame(rows, columns=["onset", "duration", *names])
 
 
 def export_models(
@@ -127,8 +139,6 @@ def _model(
         )
     ]
     lacking = " Scrubbing is not part of this model." * bool(config.confounds.scrub_fd)
-    if not config.glms[name].derivatives and (shifted := runs[0].glms[name].shifted):
-        lacking += f" It lacks the temporal derivative of {', '.join(shifted)}."
     return {
         "Name": f"modelbold {name}",
         "BIDSModelVersion": "1.0.0",

@@ -18,7 +18,7 @@ def parts_needed(
 ) -> dict[str, str]:
     """Each part's name, and the first level's statistic that it tests.
 
-    A unit changes no participant's sign, so it matters only where participants are compared.
+    A modulator's unit changes no participant's sign, so it counts only where they are compared.
     """
     offered = levels.parts(analysis, contrast)
     further = {part: part for part in offered if part != PER_UNIT or not model.tests_mean}
