@@ -61,6 +61,8 @@ class Run:
                 f"{self.name} has no column '{name}' (it has {', '.join(self.table)}). "
                 "If yours has another name, give it under `events.columns`."
             )
+        if len(found) > 1:
+            raise InputError(f"{self.name} has the column '{name}' twice. Rename one.")
         return self.table[found[0]]
 
     def codes(

@@ -1,7 +1,9 @@
 """What the tests share: the reference data, small datasets, and ways to run the pipeline."""
 
+import contextlib
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -103,6 +105,13 @@ def example(page, language, index=0):
 
 def table(config, name):
     return read_output(config.output_dir / "group" / f"{name}.tsv")
+
+
+def case(name, folder):
+    """A copy of one of the small reference studies, and its config."""
+    shutil.copytree(DATA.parent / "cases" / name, folder / name)
+    with contextlib.chdir(folder / name):
+        return load_config([Path("config.yaml")])
 
 
 def one(folder, pattern):

@@ -46,7 +46,7 @@ def inventory(root, **settings):
 
 def scan_of(root, entities, **settings):
     config = configure(root, task=entities["task"], **settings)
-    return find_scan(config, Dataset(config).scans("01"), entities)
+    return find_scan(config, Dataset(config).scans("01"), entities, [])
 
 
 def rename(folder, old, new, pattern="*"):
@@ -56,7 +56,7 @@ def rename(folder, old, new, pattern="*"):
 
 
 def order(root, **settings):
-    config = configure(root, **TINY, **settings)
+    config = configure(root, **TINY, **settings, model="learner")
     return [
         source.name.replace("sub-01_", "").replace("task-custom_", "")
         for source in find_runs(config, Dataset(config).events("01"))
@@ -228,7 +228,6 @@ def test_every_problem_is_reported_at_once(tiny, rng):
             pd.DataFrame({"csf": csf}),
         )
     nib.Nifti1Image(np.ones((8, 8, 5), "u1"), AFFINE).to_filename(of("sub-03*run-1*mask.nii.gz"))
-    of("sub-04*run-2_events.tsv").unlink()
     for stem in (
         "sub-03_task-custom_run-1",
         "sub-01_task-custom_run-1",
@@ -246,7 +245,6 @@ def test_every_problem_is_reported_at_once(tiny, rng):
         "bold.nii.gz has 110 volumes",
         "line 3: csf is n/a",
         "8×8×5 voxels",
-        "no sub-04_task-custom_run-2_events.tsv",
         "has no desc-confounds",
     ):
         assert message in str(caught.value)
@@ -287,6 +285,12 @@ def test_nobody_drops_out_silently(tiny, rng):
     ]
     assert table(config, "roi_effects")["n"].tolist() == [3, 3]
     assert len(table(config, "model_fits")) == 4
+
+
+def test_a_learner_needs_the_events_of_every_scanned_run(lee):
+    one(lee, "sub-02*run-2_events.tsv").unlink()
+    with pytest.raises(InputError, match="no sub-02_task-arbitration_run-2_events"):
+        checked(configure(lee))
 
 
 def test_a_misnamed_events_file_is_not_passed_over(choices):
@@ -377,7 +381,7 @@ def test_a_run_with_inherited_events_feeds_the_learner_though_excluded(root, rng
 
 def test_a_misspelt_selection_is_refused(root, rng):
     tiny_run(root, STEM, rng, cue_events(rng).assign(trial_type=["cue", "probe"] * 10))
-    with pytest.raises(InputError, match=r"selects trial_type 'porbe'.*unselected are probe"):
+    with pytest.raises(InputError, match=r"selects trial_type 'porbe'.*there are probe"):
         inventory(
             root,
             glms={"main": {"conditions": {"all": {"where": {"trial_type": ["cue", "porbe"]}}}}},

@@ -4,7 +4,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import TINY, checked, configure, one, run, table, tiny_run, write_tsv
+from helpers import TINY, configure, one, run, table, tiny_run, write_tsv
 from scipy import ndimage, stats
 
 from benchmarks.permutations import nilearn_null
@@ -12,7 +12,6 @@ from pipeline.geometry.clusters import Lattice
 from pipeline.group.model import GroupModel
 from pipeline.group.permutation import PermutationTest, false_discovery_rate
 from pipeline.group.tables import holm, region_tests
-from regressors.errors import InputError
 
 SHAPE = (12, 13, 11)
 
@@ -165,8 +164,8 @@ def test_groups_and_covariates_from_the_participants_table(root, rng):
     assert found["mean"].tolist() == pytest.approx([3, 3], abs=0.8)
     assert 2 < table(config, "maps")["df"].item() <= 5
     write_tsv(root / "participants.tsv", people.assign(age=people["age"].mask(people.index == 3)))
-    with pytest.raises(InputError, match="no age for sub-03"):
-        checked(config)
+    run(config, "group")
+    assert set(table(config, "roi_effects")["note"]) == {"no age for sub-03"}
 
 
 def test_too_few_participants_give_no_number(tiny):

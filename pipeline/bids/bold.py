@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,7 @@ class Scan:
     """An image's, from `Grid.dumps`."""
     regions: list[str] = field(default_factory=list)
     """A table's columns that have data."""
+    cohort: str | None = None
 
 
 def is_standard(space: str) -> bool:
@@ -55,12 +57,14 @@ def is_standard(space: str) -> bool:
 
 def is_selected(entities: dict[str, str], select: dict[str, list[str]]) -> bool:
     return all(
-        key in entities and any(same_label(key, entities[key], label) for label in labels)
+        any(same_label(key, entities.get(key, "none"), label) for label in labels)
         for key, labels in select.items()
     )
 
 
-def find_scan(config: Config, scans: ScanFiles, entities: dict[str, str]) -> Scan | None:
+def find_scan(
+    config: Config, scans: ScanFiles, entities: dict[str, str], notes: list[str]
+) -> Scan | None:
     """The run's scan, or None if fMRIPrep has nothing for it."""
     files = [file for file in scans.derived or [] if same_run(file.entities, entities)]
     if not files:
@@ -86,8 +90,11 @@ def find_scan(config: Config, scans: ScanFiles, entities: dict[str, str]) -> Sca
             "fMRIPrep wrote with it."
         )
     derived = metadata(scans.derived or [], bold.entities, "bold")
-    tr = repetition_time(metadata(scans.sidecars, bold.entities, "bold") | derived, bold.path)
-    _check_header(image, tr, bold.path)
+    sidecar = metadata(scans.sidecars, bold.entities, "bold") | derived
+    if not (tr := config.repetition_time):
+        tr = repetition_time(sidecar, bold.path)
+        notes += _check_header(image, tr, bold.path)
+    first = sidecar.get("VolumeTiming", [0])[0] if "RepetitionTime" not in sidecar else 0
     return Scan(
         bold.path,
         masks[0].path,
@@ -95,9 +102,10 @@ def find_scan(config: Config, scans: ScanFiles, entities: dict[str, str]) -> Sca
         bold.entities.get("space", "orig"),
         image.shape[3],
         tr,
-        start_time(derived, tr, bold.path),
+        first + start_time(derived, tr, bold.path, _acquisition(sidecar, tr, bold.path)),
         timing_is_assumed(derived),
         grid=mask_grid.dumps(),
+        cohort=bold.entities.get("cohort"),
     )
 
 
@@ -151,6 +159,11 @@ def _choose_bold(files: list[File], select: dict[str, list[str]], entities: dict
 
 def repetition_time(sidecar: dict[str, Any], path: str) -> float:
     tr = sidecar.get("RepetitionTime")
+    if tr is None and isinstance(times := sidecar.get("VolumeTiming"), list) and len(times) > 1:
+        steps = [later - earlier for earlier, later in pairwise(times)]
+        if max(steps) - min(steps) > 2e-3:
+            raise InputError(f"{path}: its VolumeTiming is not regular, which cannot be analysed.")
+        tr = sum(steps) / len(steps)
     if not isinstance(tr, int | float) or not 0 < tr < 30:
         raise InputError(
             f"{path}: its sidecar (or one it inherits) needs a RepetitionTime in seconds, not "
@@ -159,29 +172,50 @@ def repetition_time(sidecar: dict[str, Any], path: str) -> float:
     return float(tr)
 
 
-def _check_header(image: Any, tr: float, path: str) -> None:
+def _acquisition(sidecar: dict[str, Any], tr: float, path: str) -> float:
+    """The seconds that a volume takes. In a sparse scan, silence follows."""
+    delay, lasts = sidecar.get("DelayTime", 0), sidecar.get("AcquisitionDuration")
+    if "RepetitionTime" not in sidecar and not delay:  # with VolumeTiming
+        lasts = (
+            lasts
+            or sidecar.get("FrameAcquisitionDuration")
+            or max(sidecar.get("SliceTiming") or [tr])
+        )
+        delay = tr - lasts if isinstance(lasts, int | float) else None
+    if not isinstance(delay, int | float) or not 0 <= delay < tr:
+        raise InputError(
+            f"{path}: its sidecar's DelayTime must be from 0 to {tr:g} s, not {delay!r}."
+        )
+    return tr - delay
+
+
+def _check_header(image: Any, tr: float, path: str) -> list[str]:
     in_header = float(image.header.get_zooms()[3]) * _SECONDS.get(
         image.header.get_xyzt_units()[1], 1
     )
-    if in_header and not math.isclose(in_header, tr, rel_tol=1e-3):
-        raise InputError(
-            f"{path}: the header gives a TR of {in_header:g} s, the sidecar {tr:g} s. Correct the "
-            "one that is wrong."
-        )
+    if not in_header or math.isclose(in_header, tr, rel_tol=1e-3):
+        return []
+    if in_header in (1, 1000):  # as some releases of fMRIPrep wrote into every header
+        return [f"Some headers give a TR of {in_header:g} s; their sidecars' {tr:g} s is used."]
+    raise InputError(
+        f"{path}: the header gives a TR of {in_header:g} s, the sidecar {tr:g} s. Give the right "
+        "one as `repetition_time`."
+    )
 
 
 def timing_is_assumed(sidecar: dict[str, Any]) -> bool:
     return "SliceTimingCorrected" not in sidecar and "StartTime" not in sidecar
 
 
-def start_time(sidecar: dict[str, Any], tr: float, path: str) -> float:
+def start_time(sidecar: dict[str, Any], tr: float, path: str, lasts: float | None = None) -> float:
+    middle = (lasts or tr) / 2
     if not isinstance(sidecar.get("SliceTimingCorrected", True), bool):
         raise InputError(
             f"{path}: in its sidecar, write SliceTimingCorrected as true or false, unquoted."
         )
     if sidecar.get("SliceTimingCorrected") is False:
-        return tr / 2
-    start = sidecar.get("StartTime", tr / 2 if "SliceTimingCorrected" not in sidecar else None)
+        return middle
+    start = sidecar.get("StartTime", middle if "SliceTimingCorrected" not in sidecar else None)
     if not isinstance(start, int | float) or not 0 <= start <= tr:
         raise InputError(
             f"{path}: unless SliceTimingCorrected is false, its sidecar needs a StartTime from "

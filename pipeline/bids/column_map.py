@@ -20,11 +20,14 @@ from regressors.paradigm import Paradigm
 NUMERIC = ("onset", "duration", "response_time", "reward")
 OF_ONE_EVENT = (*NUMERIC, "trial_type", "state", "action")
 STANDARD = (*OF_ONE_EVENT, "trial", "goal", "participant_id", "ses", "run")
+OWN = "\0"
+"""Marks the user's own values of a column that is recoded for our sake, until ours are made."""
 
 
 def translate(table: pd.DataFrame, settings: Events, source: Path) -> pd.DataFrame:
     """Apply the value map and the units, and give the table our column names."""
-    converted, milliseconds = {}, {name.casefold() for name in settings.milliseconds}
+    converted, originals = {}, {}
+    milliseconds = {name.casefold() for name in settings.milliseconds}
     if "onset" in milliseconds or settings.columns.get("onset", "").casefold() in milliseconds:
         milliseconds.add(str(settings.onset_origin).casefold())
     for name, column in table.items():
@@ -37,11 +40,15 @@ def translate(table: pd.DataFrame, settings: Events, source: Path) -> pd.DataFra
             if key.casefold() in aliases
             for theirs, ours in pairs.items()
         }
+        if any(codes.values()) and name.casefold() not in map(
+            str.casefold, (*settings.values, *STANDARD)
+        ):
+            originals[OWN + name] = _replaced(column, {k: v for k, v in codes.items() if v is None})
         if codes:
             converted[name] = column = _replaced(column, codes)
         if aliases & milliseconds:
             converted[name] = numbers(column, source, settings.decimal) / 1000
-    return _renamed(table.assign(**converted), settings)
+    return _renamed(table.assign(**converted), settings, source).assign(**originals)
 
 
 def _aliases(name: str, table: pd.DataFrame, settings: Events) -> set[str]:
@@ -54,14 +61,14 @@ def _aliases(name: str, table: pd.DataFrame, settings: Events) -> set[str]:
     return aliases if find_column(table, settings.columns.get(own, "")) else aliases | {own}
 
 
-def _renamed(table: pd.DataFrame, settings: Events) -> pd.DataFrame:
+def _renamed(table: pd.DataFrame, settings: Events, source: Path) -> pd.DataFrame:
     """One of their columns that is in the way of ours gets the prefix input_."""
     copies = {
         ours: table[column]
         for ours, theirs in settings.columns.items()
-        if (column := find_column(table, theirs))
+        if (column := find_column(table, theirs, source))
     }
-    names = {column: ours for ours in STANDARD if (column := find_column(table, ours))}
+    names = {column: ours for ours in STANDARD if (column := find_column(table, ours, source))}
     for ours, values in copies.items():
         if column := find_column(table, ours):
             names[column] = ours if column == values.name else f"input_{column}"
@@ -120,8 +127,8 @@ def standardise(
         for name in names.values() if setting == "columns" else names:
             require_column(table, name, source, f"events.{setting}")
     columns = {}
-    for name in table:
-        column = table[name]
+    for name in (name for name in table if not name.startswith(OWN)):
+        column = table.get(OWN + name, table[name])
         if settings.decimal == "," and name not in NUMERIC:
             column = column.replace(r"^([-+]?\d*),(\d+(?:[eE][-+]?\d+)?)$", r"\1.\2", regex=True)
         if labels.get(name):

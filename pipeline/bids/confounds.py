@@ -1,5 +1,6 @@
 """Choosing nuisance columns from fMRIPrep's confounds table."""
 
+import fnmatch
 import re
 from pathlib import Path
 
@@ -56,7 +57,9 @@ def read_confounds(
     names = [name for preset in settings.presets for name in PRESETS.get(preset, [])]
     if brings_own_drift(settings):
         names += _compcor(path, settings) + list(filter(is_fmriprep_drift, table))
-    columns = {name: _values(table, name, path) for name in [*names, *settings.columns]}
+    fitting = {x: fnmatch.filter(table, x.lower()) if "*" in x else [x] for x in settings.columns}
+    names += [name for found in fitting.values() for name in found]
+    columns = {name: _values(table, name, path) for name in names}
 
     spikes = np.zeros(n_volumes, bool)
     for name in table:
@@ -77,7 +80,9 @@ def read_confounds(
     columns = {name: values for name, values in columns.items() if np.ptp(values) > 0}
     for volume in np.flatnonzero(spikes):
         columns[f"spike_{volume:04d}"] = (np.arange(n_volumes) == volume).astype(float)
-    return pd.DataFrame(columns, index=range(n_volumes)), mean_displacement
+    chosen = pd.DataFrame(columns, index=range(n_volumes))
+    chosen.attrs["unmatched"] = [pattern for pattern, found in fitting.items() if not found]
+    return chosen, mean_displacement
 
 
 def _values(table: pd.DataFrame, name: str, path: Path) -> np.ndarray:

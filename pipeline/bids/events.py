@@ -79,13 +79,20 @@ def _check_times(run: Run, paradigm: Paradigm) -> None:
         run.refuse(table["duration"].to_numpy() < 0, "duration", "is negative. Correct it.")
     if "response_time" in table and "action" in table and paradigm.actions:
         chosen = table["action"].isin(paradigm.actions).to_numpy()
-        run.refuse(
-            chosen & (table["response_time"].to_numpy() <= 0),
+        times = table["response_time"].to_numpy()
+        run.refuse(  # a response may come early, but hardly by whole seconds
+            chosen & (times <= 0) & (times == times.round()),
             "response_time",
-            "is not positive. If it marks a missed choice, map it to null under `events.values`.",
+            "looks like a code. If it marks a missed choice, map it to null under `events.values`.",
         )
     if "onset" not in table or run.training:
         return
+    timed = table["onset"].notna().to_numpy()
+    run.refuse(
+        timed & table.duplicated().to_numpy(),
+        "onset",
+        "is that of an identical row, so the event would count twice. Remove one.",
+    )
     onsets = table["onset"].dropna().unique()
     gap = float(np.median(np.diff(onsets))) if len(onsets) > 1 else 0.0
     if gap > LONGEST_USUAL_GAP and len(onsets) > 5:

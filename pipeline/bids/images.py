@@ -110,8 +110,9 @@ class Grid:
         values: np.ndarray,
         df: float | None = None,
         description: str = "",
+        gap: float = np.nan,
     ) -> None:
-        """Save values at numbered voxels. The rest is NaN, or 0 in an image of integers.
+        """Save values at numbered voxels. The rest is `gap`, or 0 in an image of integers.
 
         With `df`, the header declares a t statistic, and the description does so for SPM.
         """
@@ -121,7 +122,7 @@ class Grid:
             description = f"SPM{{T_[{df:.1f}]}}"
         header["descrip"] = description
         volume = np.full(
-            math.prod(self.shape), np.nan if values.dtype.kind == "f" else 0, values.dtype
+            math.prod(self.shape), gap if values.dtype.kind == "f" else 0, values.dtype
         )
         volume[voxels] = values
         with nifti_writer(path, header) as file:

@@ -39,7 +39,7 @@ class EventFiles:
     label: str
     root: Path
     tables: list[File]
-    """Events, beh and scans files with their sidecars, from the dataset's root downward."""
+    """Events, beh, scans and sessions files and their sidecars, from the root downward."""
     behaviour_table: Path | None
     stimuli: list[str]
     scanned: list[dict[str, str]]
@@ -47,16 +47,20 @@ class EventFiles:
     namesakes: list[str]
     """The labels that a spreadsheet would not tell from this one, such as 2 and 02."""
     misnamed: list[str]
+    optional: list[dict[str, str]]
+    """The runs that nothing needs: no learner, and no imaging."""
+    participants: Path | None
+    """participants.tsv, if a `where` names one of its columns."""
 
     @property
     def paths(self) -> list[str]:
-        shared = [str(self.behaviour_table)] if self.behaviour_table else []
+        shared = [str(path) for path in (self.behaviour_table, self.participants) if path]
         return [file.path for file in self.tables] + shared + self.stimuli
 
     @property
     def facts(self) -> Any:
         """All else that a result can depend on. Where the dataset lies is not among it."""
-        return self.label, self.scanned, self.namesakes, self.misnamed
+        return self.label, self.scanned, self.namesakes, self.misnamed, self.optional
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,14 +99,17 @@ class Variables:
     table: Path
     namesakes: dict[str, list[str]]
     """For the labels that have any."""
+    phenotypes: list[Path]
+    labels: list[str]
+    """Everyone who has a folder."""
 
     @property
     def paths(self) -> list[str]:
-        return [str(self.table)]
+        return [str(path) for path in (self.table, *self.phenotypes)]
 
     @property
     def facts(self) -> Any:
-        return self.namesakes
+        return self.namesakes, self.labels
 
 
 _READ = ("bold", "mask", "timeseries", "regressors")

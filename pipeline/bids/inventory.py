@@ -12,12 +12,12 @@ from pipeline.bids.bold import Scan, find_scan, is_selected
 from pipeline.bids.confounds import read_confounds
 from pipeline.bids.images import Grid
 from pipeline.bids.inputs import EventFiles, ScanFiles
-from pipeline.bids.order import Source
-from pipeline.bids.runs import find_runs, own_tables, read_source
+from pipeline.bids.oversights import oversights, responses_of
+from pipeline.bids.runs import find_runs, read_source
 from pipeline.bids.timeseries import find_series
 from pipeline.config.schema import Config
 from pipeline.files import outputs
-from pipeline.files.names import RUN_ENTITIES, stem
+from pipeline.files.names import RUN_ENTITIES, applies_to, stem
 from pipeline.files.results import Results
 from pipeline.files.tables import Writer
 from regressors.errors import InputError
@@ -35,6 +35,9 @@ class RunEntry:
     mean_fd: float | None = None
     left_out: str | None = None
     """Why the run is not imaged. It still feeds the learner."""
+    variables: dict[str, str | None] = field(default_factory=dict)
+    responses: str | None = None
+    """A digest of what the participant did, if no other run could have the same."""
 
     @property
     def name(self) -> str:
@@ -51,6 +54,8 @@ class Entry:
     behaviour_problems: list[str] = field(default_factory=list)
     imaging_problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    offers: dict[str, list[str]] = field(default_factory=dict)
+    """For the checks of the whole study: what the analyses ask for, and this participant has."""
 
     @property
     def scored(self) -> list[RunEntry]:
@@ -91,16 +96,23 @@ def take_inventory(
         sources = find_runs(config, files)
     for source in sources:
         item = RunEntry(source.entities, str(source.path) if source.path else None, source.training)
-        entry.runs.append(item)
-        with collecting(entry.behaviour_problems):
+        item.variables, problems = source.variables, list[str]()
+        with collecting(problems):
             run = read_source(config, files, source)
             events = History(config.paradigm, [run]).events
             item.n_choices = int(events.scored.sum())
             item.n_missed = int((events.is_choice & ~events.own).sum())
             runs[item.name] = run
+        if problems and any(applies_to(rule, source.entities) for rule in files.optional):
+            entry.notes.append(f"{item.name} is excluded, and its events could not be read.")
+        else:
+            entry.runs.append(item)
+            entry.behaviour_problems += problems
+    for item in entry.scored:
+        item.responses = responses_of(runs[item.name]) if item.name in runs else None
     _check_choices(config, entry)
     if sources:
-        entry.notes += _oversights(config, files, sources, list(runs.values()))
+        entry.notes += oversights(config, files, sources, list(runs.values()))
     if scans:
         _add_scans(config, scans, entry, runs)
     return entry, None if entry.behaviour_problems else History(
@@ -149,25 +161,6 @@ def _add_scans(config: Config, scans: ScanFiles, entry: Entry, runs: dict[str, R
             _check_scans_agree(config, scans, entry)
 
 
-def _oversights(
-    config: Config, files: EventFiles, sources: list[Source], runs: list[Run]
-) -> Iterator[str]:
-    """What is allowed, but may not be meant."""
-    read = {*(source.path for source in sources), files.behaviour_table}
-    for path in (Path(file.path) for file in own_tables(config, files)):
-        if path not in read:
-            yield f"{path.name} is not read: it is no run's events, and training is acq-training."
-    numbers = {int(n) for source in sources if (n := source.entities.get("run", "")).isdigit()}
-    if gaps := sorted(set(range(1, min(max(numbers, default=0), 100))) - numbers):
-        yield (
-            f"sub-{files.label} has no run {', '.join(map(str, gaps))}; learning carries over "
-            "the gap."
-        )
-    for run in runs:
-        if "onset" in run.table and run.table.dropna(subset="onset").duplicated().any():
-            yield f"{Path(run.name).name} has identical rows; each counts as an event."
-
-
 def _check_choices(config: Config, entry: Entry) -> None:
     if entry.behaviour_problems or not config.paradigm.actions:
         return
@@ -197,14 +190,17 @@ def _check_scan(
     if scans.series is not None:
         scan, kind = find_series(config, scans, item.entities, notes), "table of series"
     else:
-        scan, kind = find_scan(config, scans, item.entities), "preprocessed image"
+        scan, kind = find_scan(config, scans, item.entities, notes), "preprocessed image"
     item.scan = scan
     if scan is None:
         item.left_out = f"no {kind}"
         notes.append(f"{item.name} has no {kind}; it feeds the learner only.")
         return
     path = Path(scan.confounds) if scan.confounds else None
-    _, mean_fd = read_confounds(path, config.confounds, scan.n_volumes, scan.bold)
+    table, mean_fd = read_confounds(path, config.confounds, scan.n_volumes, scan.bold)
+    notes += [
+        f"Some runs have no confound that fits {x}." for x in table.attrs.get("unmatched", [])
+    ]
     item.mean_fd = None if np.isnan(mean_fd) else float(mean_fd)
     if limit := config.exclude.mean_fd:
         if item.mean_fd is None:
@@ -248,6 +244,11 @@ def require_alike(scans: list[Scan], same_grid: bool) -> None:
             raise InputError(
                 f"{scan.bold} gives effects in {scan.unit}, but {first.bold} in {first.unit}. "
                 "Extract all series alike: all with their baseline, or all without."
+            )
+        if scan.cohort != first.cohort:
+            raise InputError(
+                f"{scan.bold} and {first.bold} are in different cohorts' templates. Choose one "
+                "under `select`."
             )
         if scan.grid and first.grid:
             grid, other = Grid.loads(scan.grid), Grid.loads(first.grid)

@@ -1,12 +1,10 @@
 """The order in which a participant did their runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
-from pipeline.bids.inputs import File
-from pipeline.bids.tables import find_column, read_table, require_column
-from pipeline.files.names import RUN_ENTITIES, parse, same_run, stem
+from pipeline.files.names import RUN_ENTITIES, stem
 from regressors.errors import InputError
 
 Order = dict[str, list[str]]
@@ -20,17 +18,16 @@ class Source:
     entities: dict[str, str]
     path: Path | None
     training: bool = False
+    variables: dict[str, str | None] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
         return stem(self.entities)
 
 
-def in_order(
-    runs: list[Source], training: list[Source], raw: list[File], order: Order
-) -> list[Source]:
+def in_order(runs: list[Source], training: list[Source], order: Order) -> list[Source]:
     """Training comes before the runs of its own session, or before all if it has no session."""
-    runs = _by_time(runs, raw, order)
+    runs = _by_time(runs, order)
     for source in _by_labels(training, order):
         session = source.entities.get("ses")
         same = [
@@ -40,16 +37,20 @@ def in_order(
     return runs
 
 
-def _by_time(runs: list[Source], raw: list[File], order: Order) -> list[Source]:
+def _by_time(runs: list[Source], order: Order) -> list[Source]:
     """By acq_time. If not every run has its own, by labels, which the known times must bear out."""
-    times = _acquisition_times(runs, raw) if len(runs) > 1 else {}
+    times = _acquisition_times(runs) if len(runs) > 1 else {}
     if len(set(times.values())) == len(runs):
         return sorted(runs, key=lambda run: times[run.name])
+    sessions = {run.entities.get("ses", "") for run in runs}
+    starts = {run.entities.get("ses", ""): times[run.name] for run in runs if run.name in times}
+    if "ses" not in order and len(set(starts.values())) == len(sessions) > 1:
+        order = order | {"ses": sorted(starts, key=starts.__getitem__)}
     runs = _by_labels(runs, order)
     known = [times[run.name] for run in runs if run.name in times]
     if known != sorted(known):
         raise InputError(
-            f"sub-{runs[0].entities['sub']}: the times in scans.tsv contradict the run labels, but "
+            f"sub-{runs[0].entities['sub']}: the acq_time values contradict the run labels, but "
             "do not settle the order. Give every run its own acq_time."
         )
     return runs
@@ -76,8 +77,8 @@ def _rank(run: Source, key: str, runs: list[Source], order: Order) -> int:
     labels = sorted({r.entities.get(key, "(none)") for r in runs})
     raise InputError(
         f"sub-{run.entities['sub']}: learning carries over runs, but the order of {key} "
-        f"{', '.join(labels)} is unknown. Give every run an acq_time in scans.tsv, or list the "
-        f"labels in order of time under `events.order.{key}`."
+        f"{', '.join(labels)} is unknown. Give an acq_time in scans.tsv or sessions.tsv, or "
+        f"list the labels in order of time under `events.order.{key}`."
     )
 
 
@@ -95,18 +96,19 @@ def _first_after(source: Source, runs: list[Source], order: Order) -> int:
     return next(later, len(runs))
 
 
-def _acquisition_times(runs: list[Source], raw: list[File]) -> dict[str, datetime]:
+def _acquisition_times(runs: list[Source]) -> dict[str, datetime]:
+    """Of scans.tsv, or else the session's."""
     times = {}
-    for file in (f for f in raw if f.is_a("scans", ".tsv")):
-        table = read_table(Path(file.path), may_be_empty=True)
-        names = require_column(table, "filename", file.path)
-        column = find_column(table, "acq_time") or find_column(table, "acq time")
-        for line, time in table[column].dropna().items() if column else []:
-            name = parse(PureWindowsPath(names[line] or "").name)  # which takes either slash
-            for run in (run for run in runs if name and same_run(name.entities, run.entities)):
-                try:
-                    times[run.name] = datetime.fromisoformat(time).replace(tzinfo=None)
-                except ValueError as error:
-                    place = f"{file.path}, line {line}"
-                    raise InputError(f"{place}: write '{time}' as 2020-01-31T14:05:00.") from error
+    for run in runs:
+        if text := run.variables.get("acq_time"):
+            try:
+                times[run.name] = datetime.fromisoformat(text)
+            except ValueError as error:
+                place = f"The acq_time of {run.name}"
+                raise InputError(f"{place}: write '{text}' as 2020-01-31T14:05:00.") from error
+    if len({time.tzinfo is None for time in times.values()}) > 1:
+        raise InputError(
+            f"sub-{runs[0].entities['sub']}: some acq_time values have a time zone, and some have "
+            "none. Write them all one way."
+        )
     return times

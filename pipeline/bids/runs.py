@@ -8,10 +8,11 @@ from pipeline.bids import behaviour_table
 from pipeline.bids.events import tidy_run
 from pipeline.bids.inputs import EventFiles, File
 from pipeline.bids.order import Source, in_order
+from pipeline.bids.run_variables import run_variables
 from pipeline.bids.sidecars import inherited, metadata
 from pipeline.bids.tables import read_table
 from pipeline.config.schema import Config
-from pipeline.files.names import run_entities, same_run, stem
+from pipeline.files.names import applies_to, run_entities, same_run, stem
 from regressors.errors import InputError
 from regressors.history import History, Run
 
@@ -23,7 +24,15 @@ def find_runs(config: Config, files: EventFiles) -> list[Source]:
     label, tables = files.label, own_tables(config, files)
     training = [f for f in tables if f.entities.get("acq", "").lower() == TRAINING]
     events = [f for f in tables if f.name.suffix == "events" and f not in training]
-    runs = _with_images(files, events)
+    has_learner = config.model != "none"
+    runs = _with_images(files, events, has_learner)
+    if has_learner:  # a run outside the scanner is learnt from too
+        others = [f for f in tables if f not in (*events, *training) and "run" in f.entities]
+        runs += [
+            _source(f)
+            for f in others
+            if runs and not any(_is_same_task_run(f, run) for run in runs)
+        ]
     if path := files.behaviour_table:
         rows = behaviour_table.rows_of_participant(
             path, config.events, files.label, files.namesakes
@@ -43,8 +52,27 @@ def find_runs(config: Config, files: EventFiles) -> list[Source]:
     for index, run in enumerate(runs):
         if twins := [other for other in runs[:index] if same_run(other.entities, run.entities)]:
             raise InputError(f"{twins[0].path} and {run.path} are the same run. Remove one.")
+        if twins := [
+            x for x in runs[:index] if same_run(*(y.entities | {"rec": ""} for y in (x, run)))
+        ]:
+            raise InputError(
+                f"{twins[0].name} and {run.name} are two reconstructions of one run, whose trials "
+                "would count twice. Choose one, as in `select: {rec: LABEL}`."
+            )
+    variables = run_variables(files, [run.entities for run in runs])
+    runs = [replace(run, variables=variables[run.name]) for run in runs]
     practice = [_source(file, training=True) for file in training]
-    return in_order(runs, practice, files.tables, config.events.order)
+    try:
+        return in_order(runs, practice, config.events.order)
+    except InputError:
+        if has_learner:
+            raise
+        return practice + sorted(runs, key=lambda run: run.name)  # nothing depends on the order
+
+
+def _is_same_task_run(file: File, run: Source) -> bool:
+    """A table of behaviour lacks the entities that describe a scan."""
+    return applies_to({k: v for k, v in file.entities.items() if k in ("ses", "run")}, run.entities)
 
 
 def own_tables(config: Config, files: EventFiles) -> list[File]:
@@ -90,7 +118,7 @@ def _source(file: File, training: bool = False) -> Source:
     return Source(run_entities(file.entities), Path(file.path), training)
 
 
-def _with_images(files: EventFiles, events: list[File]) -> list[Source]:
+def _with_images(files: EventFiles, events: list[File], has_learner: bool) -> list[Source]:
     """One run for each events file, and for each image whose events are inherited."""
     raw, scans = files.tables, files.scanned
     runs, shared = [], set()
@@ -98,7 +126,7 @@ def _with_images(files: EventFiles, events: list[File]) -> list[Source]:
         if any(same_run(file.entities, scan) for file in events):
             continue
         if not (general := inherited(raw, scan, "events", ".tsv")):
-            if scan.get("acq", "").lower() == TRAINING:
+            if scan.get("acq", "").lower() == TRAINING or not has_learner:
                 continue
             raise InputError(
                 f"{stem(scan)} was scanned but has no {stem(scan)}_events.tsv, so the learner "

@@ -11,6 +11,8 @@ from pipeline.config.schema import Config
 from pipeline.files.names import applies_to, parse, run_entities
 from regressors.errors import InputError
 
+TABLES = ("events", "beh", "scans", "sessions")
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -98,14 +100,23 @@ class Dataset:
     def variables(self) -> Variables:
         path = self.root / "participants.tsv"
         return Variables(
-            path, {x: names for x in self.included if len(names := self._namesakes(x)) > 1}
+            path,
+            {x: names for x in self.included if len(names := self._namesakes(x)) > 1},
+            sorted(self.root.glob("phenotype/*.tsv")),
+            self.labels,
         )
 
     def _events(self, label: str) -> EventFiles:
         listing, pattern = self._listing_of_included(label), self.config.events.behaviour_table
-        tables = [file for file in listing.raw if file.name.suffix in ("events", "beh", "scans")]
+        tables = [
+            file for file in listing.raw if file.name.suffix in TABLES and self._is_wanted(file)
+        ]
         events = [file.entities for file in tables if file.is_a("events", ".tsv")]
-        names = {_run_key(file.entities): file.entities for file in listing.scanned}
+        names = {
+            _run_key(file.entities): file.entities
+            for file in listing.scanned
+            if self._is_wanted(file)
+        }
         scanned = [run_entities(entities) for entities in names.values() if "task" in entities]
         # Only where a run has no events file of its own do the images say which runs there were.
         own = set(map(_run_key, events))
@@ -126,7 +137,27 @@ class Dataset:
             [run for run in scanned if run not in no_task] if lacking != no_task else [],
             self._namesakes(label),
             listing.misnamed,
+            [rule for rule in rules if rule["sub"] == label and self.config.model == "none"],
+            self._selected_variables,
         )
+
+    def _is_wanted(self, file: File) -> bool:
+        """Reconstructions are one run, so `select` chooses among them for the learner too."""
+        labels = self.config.select.get("rec")
+        return not labels or file.entities.get("rec", labels[0]) in labels
+
+    @cached_property
+    def _selected_variables(self) -> Path | None:
+        path, wanted = (
+            self.root / "participants.tsv",
+            {x for w in self.config.selections for x in w},
+        )
+        header = path.read_bytes().partition(b"\n")[0] if path.is_file() else b""
+        names = {
+            x.strip('" \r').casefold()
+            for x in re.split("[\t,;]", header.decode("utf-8-sig", "replace"))
+        }
+        return path if names & set(map(str.casefold, wanted)) else None
 
     def _scans(self, label: str) -> ScanFiles | None:
         listing = self._listing_of_included(label)

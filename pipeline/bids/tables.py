@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,6 +17,7 @@ from regressors.errors import InputError
 MOST_ROWS = 2_000_000
 MOST_BYTES = 256 * 2**20
 MISSING = frozenset(["", "n/a", "na", "nan", "#n/a"])
+COMPARISONS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
 
 
 def require_content(path: Path) -> None:
@@ -56,32 +58,26 @@ def read_table(
         raise InputError(f"{path} is over the limit of {MOST_ROWS:,} rows.")
     first_line = text.lstrip().partition("\n")[0]
     delimiter = "\t" if "\t" in first_line else max(",;", key=first_line.count)
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    rows = {}
     try:
-        for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
-                rows[reader.line_num] = cells
+        rows = _rows(text, delimiter, csv.QUOTE_MINIMAL)
     except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}. Check its quotes.") from error
+        if delimiter != "\t":
+            raise InputError(f"{path}, {error}. Check its quotes.") from error
+        rows = _rows(text, delimiter, csv.QUOTE_NONE)  # its quotes are part of the text
     if len(rows) < 2 - may_be_empty:
         raise InputError(f"{path} has no rows below its header.")
-    header, has_quotes = rows.pop(min(rows)), '"' in text
+    header = rows.pop(min(rows))
     width = max(index for index, name in enumerate(header) if name) + 1
     if width == 1 and " " in header[0] and not may_have_one_column:
         raise InputError(f"{path}: the first line must name the columns, parted by tabs or commas.")
     for line, cells in rows.items():
-        if has_quotes and any("\n" in cell and "\t" in cell for cell in cells):
-            raise InputError(
-                f"{path}, before line {line}: a quote runs over several rows. Close it."
-            )
         if len(cells) < width or any(cells[width:]):
             raise InputError(
                 f"{path}, line {line}: {len(cells)} cells, but the header has {width}. The first "
                 "line must name the columns, and every row needs a cell (or n/a) for each."
             )
     folded = [name.casefold() for name in header]
-    if twice := [name for name in header if name and folded.count(name.casefold()) > 1]:
+    if twice := [name for name in header if name and header.count(name) > 1]:
         raise InputError(f"{path} has the column '{twice[0]}' twice. Remove or rename one.")
     named = [index for index, name in enumerate(header) if name]
     # As a trial_type, NA is more likely a condition, such as negative affect, than a gap.
@@ -90,13 +86,36 @@ def read_table(
     return pd.DataFrame(cleaned, list(rows), [header[i] for i in named], dtype=object)
 
 
-def find_column(columns: Iterable[str], name: str) -> str | None:
+def _rows(text: str, delimiter: str, quoting: Any) -> dict[int, list[str]]:
+    """Those that are not empty, by their line."""
+    reader = csv.reader(
+        io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True, quoting=quoting
+    )
+    rows = {}
+    try:
+        for row in reader:
+            if any(cells := [cell.strip() for cell in row]):
+                rows[reader.line_num] = cells
+    except csv.Error as error:
+        raise csv.Error(f"line {reader.line_num}: {error}") from error
+    for line, cells in rows.items() if '"' in text else []:
+        if any("\n" in cell and "\t" in cell for cell in cells):
+            raise csv.Error(f"before line {line}: a quote runs over several rows")
+    return rows
+
+
+def find_column(columns: Iterable[str], name: str, source: object = "A table") -> str | None:
     """The column of that name, in whatever letter case."""
-    return next((column for column in columns if column.casefold() == name.casefold()), None)
+    found = [column for column in columns if column.casefold() == name.casefold()]
+    if len(set(found)) > 1:
+        raise InputError(
+            f"{source} has the column '{name}' twice, as {' and '.join(found)}. Rename one."
+        )
+    return found[0] if found else None
 
 
 def require_column(table: pd.DataFrame, name: str, source: object, setting: str = "") -> pd.Series:
-    if (column := find_column(table, name)) is None:
+    if (column := find_column(table, name, source)) is None:
         wanted = f", which `{setting}` names" if setting else ""
         raise InputError(f"{source} has no column '{name}'{wanted}. It has {', '.join(table)}.")
     return table[column]
@@ -146,13 +165,33 @@ def folded(column: pd.Series) -> np.ndarray:
     return np.array([*map(fold, distinct), None], object)[codes]
 
 
+def comparison(value: str) -> tuple[str, str] | None:
+    """The two parts of such as `>= 2` or `!= n/a`."""
+    found = re.fullmatch(r"(!=|[<>]=?(?=\s*[-+]?\.?\d[\d.eE+-]*$))\s*(.+)", value.strip())
+    return (found[1], found[2]) if found else None
+
+
 def select_rows(table: pd.DataFrame, where: dict[str, list[str]], source: object) -> np.ndarray:
-    """The rows that have one of the listed values in each listed column."""
+    """The rows that, in each listed column, have one of its values and pass all its comparisons."""
     rows = np.ones(len(table), bool)
     for name, values in where.items():
-        wanted = {None if value.lower() == "n/a" else fold(value) for value in values}
-        rows &= np.array([v in wanted for v in folded(require_column(table, name, source))], bool)
+        column = require_column(table, name, source)
+        keys, listed = folded(column), []
+        for value in values:
+            if fold(value) in keys or not (test := comparison(value)):
+                listed.append(keys == _key(value))
+            elif test[0] == "!=":
+                rows &= keys != _key(test[1])
+            else:
+                limit = numbers(pd.Series([test[1]], name=name), "The config")[0]
+                rows &= COMPARISONS[test[0]](numbers(column, source), limit)
+        if listed or not values:
+            rows &= np.any(listed, axis=0)
     return rows
+
+
+def _key(value: str) -> Any:
+    return None if value.lower() == "n/a" else fold(value)
 
 
 def participant_rows(

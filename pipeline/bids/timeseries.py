@@ -109,6 +109,8 @@ def find_series(
         return None
     file = _choose(tables, config.select, entities)
     sidecar = metadata(scans.series or [], file.entities, "timeseries")
+    if config.repetition_time:
+        sidecar["RepetitionTime"] = config.repetition_time
     if "RepetitionTime" not in sidecar:
         raise InputError(
             f"{file.path} has no TR: no sidecar gives its RepetitionTime. Write "

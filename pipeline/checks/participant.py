@@ -1,18 +1,18 @@
 """The checks of one participant."""
 
 from dataclasses import replace
-from difflib import get_close_matches
 
 import pandas as pd
 
 from pipeline.behaviour.models import given_values
 from pipeline.bids.inputs import EventFiles, ScanFiles
 from pipeline.bids.inventory import Entry, collecting, take_inventory
-from pipeline.bids.tables import find_column, fold, folded
+from pipeline.bids.tables import find_column
+from pipeline.checks.requests import offers
 from pipeline.config.schema import Config
 from pipeline.design.analyses import describe_analyses, with_images
 from regressors.errors import InputError
-from regressors.history import STATUS, History, Run
+from regressors.history import History, Run
 from regressors.model import LOG_LIKELIHOOD, Model
 from regressors.parallel import generator
 
@@ -49,17 +49,11 @@ def _rehearse_designs(
     _require_signals(config, model, signals, runs)
     analyses = describe_analyses(config, entry, runs)
     for run in [] if entry.imaging_problems else with_images(analyses):
-        for name, described in run.glms.items():
-            if not described.conditions:
-                raise InputError(
-                    f"{run.events.name} has no event that the GLM '{name}' models. Check its rows, "
-                    "or list the run under `exclude.imaging`."
-                )
         for name in config.glms:
             run.design(name)
         for name in {id(ppi): name for name, ppi in run.ppis.items()}.values():
             run.design(name, generator(0, "any seed").normal(size=run.scan.n_volumes))
-    _check_selections(config, entry, runs)
+    entry.offers = offers(config, analyses)
 
 
 def _require_signals(config: Config, model: Model, signals: pd.DataFrame, runs: list[Run]) -> None:
@@ -92,22 +86,3 @@ def _require_signals(config: Config, model: Model, signals: pd.DataFrame, runs: 
             f"{', '.join(varying) or 'no signal'}. "
             "Change those analyses, or remove them with null (`glms: {main: null}`, `ppis: null`)."
         )
-
-
-def _check_selections(config: Config, entry: Entry, runs: list[Run]) -> None:
-    """A misspelt value under `where` would leave events unmodelled without a sign."""
-    selections = [c.where for glm in config.glms.values() for c in glm.conditions.values()]
-    selections += [where for ppi in config.ppis.values() for where in ppi.indicators.values()]
-    for column in {column for where in selections for column in where} - {STATUS}:
-        wanted = {fold(v): v for where in selections for v in where.get(column, []) if v != "n/a"}
-        present = {v for run in runs for v in folded(run.column(column)) if v}
-        unused = sorted(present - set(wanted))
-        for key in set(wanted) - present:
-            close = get_close_matches(str(key), unused, 1, 0.75) if str(key).isalpha() else []
-            if close or "," in str(key):
-                raise InputError(
-                    f"The config selects {column} '{wanted[key]}', which sub-{entry.label} does "
-                    f"not have; unselected are {', '.join(unused[:8])}. Correct the spelling; "
-                    "several values are written [a, b]."
-                )
-            entry.notes.append(f"Some participants have no event with {column} '{wanted[key]}'.")

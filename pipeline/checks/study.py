@@ -1,6 +1,8 @@
 """Running every check, and those that concern the study as a whole."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
 from functools import partial
 
@@ -9,9 +11,10 @@ import numpy as np
 from pipeline.behaviour.models import check_parameter_names, configured_model
 from pipeline.bids.bold import is_standard
 from pipeline.bids.confounds import needs_table
-from pipeline.bids.inventory import Entry, collecting, require_alike
+from pipeline.bids.inventory import Entry, RunEntry, collecting, require_alike
 from pipeline.bids.scan import Dataset
 from pipeline.checks.participant import check_participant
+from pipeline.checks.requests import unmet
 from pipeline.config.schema import Config, Confounds
 from pipeline.geometry.base import Geometry
 from pipeline.geometry.kinds import geometry_of
@@ -47,6 +50,9 @@ def check_study(
     entries, imaged = [found[label] for label in dataset.checked], set(dataset.imaged)
     for entry in entries:
         problems += entry.behaviour_problems + entry.imaging_problems * (entry.label in imaged)
+    problems += _copies(entries)
+    if not problems and dataset.checked == dataset.included:
+        problems += unmet(config, entries)
     with collecting(problems):
         _check_across_participants(dataset, entries)
     if models and not problems:
@@ -54,8 +60,33 @@ def check_study(
             labels = [label for label in dataset.selected if found[label].imaged]
             check_designs(config, dataset.variables, labels, models[0])
     if problems:
-        raise ProblemsFound(list(dict.fromkeys(problems)), entries)
+        raise ProblemsFound(_each_once(problems), entries)
     return entries
+
+
+def _each_once(problems: list[str]) -> list[str]:
+    """One mistake that is met in many files is one problem."""
+    alike: dict[str, list[str]] = defaultdict(list)
+    for problem in dict.fromkeys(problems):
+        alike[re.sub(r"(sub|ses|run)-[A-Za-z0-9+]+|line \d+", "", problem)].append(problem)
+    merged = []
+    for first, *others in alike.values():
+        names = list(
+            dict.fromkeys(x for text in others for x in re.findall(r"sub-[A-Za-z0-9+]+", text))
+        )
+        whose = ", ".join(names[:MOST_SHOWN]) + ", …" * (len(names) > MOST_SHOWN)
+        merged.append(first + f" The same holds {len(others)} more times ({whose})." * bool(others))
+    return merged
+
+
+def _copies(entries: list[Entry]) -> Iterator[str]:
+    first: dict[str, RunEntry] = {}
+    for run in (run for entry in entries for run in entry.runs):
+        if run.responses and (other := first.setdefault(run.responses, run)) is not run:
+            yield (
+                f"{run.name} has the very response times of {other.name}, so one's events are a "
+                "copy of the other's. Restore the right file, or exclude the participant."
+            )
 
 
 class ProblemsFound(InputError):
@@ -86,6 +117,11 @@ def _check_across_participants(dataset: Dataset, entries: list[Entry]) -> None:
         scans = [runs[0][1] for runs in imaged]
         require_alike(scans, same_grid=is_standard(scans[0].space))
         geometry = geometry_of([scan for runs in imaged for _, scan in runs])
+        if dataset.config.rois and len(imaged) > 1 and not geometry.is_shared:
+            raise InputError(
+                f"The images are in each person's own {scans[0].space} space, where no one ROI "
+                "fits them all. Use a standard space, or analyse one participant at a time."
+            )
         regions = geometry.regions(dataset.config.rois)
         _check_regions(dataset, regions)
         _check_distances(dataset.config, geometry, regions)

@@ -2,17 +2,21 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
-from pipeline.bids.inputs import ScanFiles
+from pipeline.bids.inputs import ScanFiles, Variables
 from pipeline.bids.inventory import (
     Entry,
 )
+from pipeline.bids.scan import Dataset
+from pipeline.bids.tables import bare_label, fold, read_table, require_column
 from pipeline.config.schema import Config
 from pipeline.files import outputs
 from pipeline.files.tables import Writer
+from regressors.errors import InputError
 
 COLUMNS = {
     "use": "training, behaviour (feeds the learner only) or imaging",
@@ -56,7 +60,7 @@ def exclusions_table(config: Config, entries: list[Entry]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["participant_id", "run", "from", "reason"])
 
 
-def notes_on(entries: list[Entry], has_bold: bool) -> list[str]:
+def notes_on(entries: list[Entry], has_bold: bool, people: Variables) -> list[str]:
     """What the user should know of."""
     notes = list(dict.fromkeys(note for entry in entries for note in entry.notes))
     notes += [
@@ -67,14 +71,24 @@ def notes_on(entries: list[Entry], has_bold: bool) -> list[str]:
         for entry in entries
         if has_bold and not entry.excluded and not entry.imaged
     ]
-    return notes
+    return notes + _without_folder(people)
+
+
+def _without_folder(people: Variables) -> list[str]:
+    """A note on those who are in participants.tsv alone."""
+    listed: list[str] = []
+    with suppress(InputError):  # a design that needs the table says what is wrong with it
+        listed = list(require_column(read_table(people.table), "participant_id", "").dropna())
+    known = set(map(fold, people.labels))
+    absent = [name for name in listed if fold(bare_label(name)) not in known]
+    return [f"participants.tsv lists {', '.join(absent)}, without a folder."] * bool(absent)
 
 
 def write_inventory(
-    writer: Writer, config: Config, checked: Path, scans: list[ScanFiles | None]
+    writer: Writer, config: Config, checked: Path, scans: list[ScanFiles | None], people: Variables
 ) -> None:
     entries = [Entry.loads(text) for _, text in json.loads(checked.read_bytes()).values()]
-    exclusions, notes = exclusions_table(config, entries), notes_on(entries, any(scans))
+    exclusions, notes = exclusions_table(config, entries), notes_on(entries, any(scans), people)
     writer.table(outputs.group_table("exclusions"), exclusions, "Who and what is left out", COLUMNS)
     table = inventory_table(entries)
     writer.table(
@@ -94,11 +108,11 @@ def printable(table: pd.DataFrame) -> str:
     return table.round(2).astype(object).fillna("").to_string(index=False)
 
 
-def show_inventory(config: Config, entries: list[Entry], has_bold: bool) -> None:
+def show_inventory(dataset: Dataset, entries: list[Entry]) -> None:
     print(printable(inventory_table(entries)))
-    for note in notes_on(entries, has_bold):
+    for note in notes_on(entries, bool(dataset.imaging), dataset.variables):
         print(f"Note: {note}")
-    exclusions = exclusions_table(config, entries)
+    exclusions = exclusions_table(dataset.config, entries)
     if len(exclusions):
         print(f"\nLeft out:\n{exclusions.fillna('').to_string(index=False)}")
     print("\nNo problem found.")

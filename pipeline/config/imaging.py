@@ -12,7 +12,9 @@ Scale = Literal["both", "sd", "none"]
 
 
 class Condition(Section):
-    where: Selection = Field(description="Column → values of the rows that belong to it")
+    where: Selection = Field(
+        description="Column, entity or variable → values, or comparisons such as `> 0` and `!= n/a`"
+    )
     duration: Annotated[float, Field(ge=0)] | str = Field(
         "duration", union_mode="left_to_right", description="Seconds (0 is an impulse), or a column"
     )
@@ -167,6 +169,10 @@ class Ppi(Section):
 
 
 class GroupDesign(Section):
+    where: Selection = Field({}, description="Variable → values of the participants that it covers")
+    labels: Annotated[list[str], Listed] = Field(
+        [], description="Variables whose numbers are names of groups"
+    )
     covariates: Annotated[list[str], Listed] = Field(
         [], description="Columns of participants.tsv, or fitted parameters, to adjust for"
     )

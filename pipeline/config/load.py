@@ -29,6 +29,14 @@ class _TextLoader(yaml.BaseLoader):
                     None, None, f"'{key.value}' is set twice", key.start_mark
                 )
         mapping = super().construct_mapping(node, deep)
+        for key, value in node.value:  # in quotes, "null" is a word like any other
+            if (
+                isinstance(value, yaml.ScalarNode)
+                and not value.style
+                and value.value
+                and _is_null(value.value)
+            ):
+                mapping[key.value] = None
         return {**mapping.pop("<<"), **mapping} if isinstance(mapping.get("<<"), dict) else mapping
 
 
@@ -63,6 +71,8 @@ def from_layers(layers: list[dict[str, Any]], sources: Sequence[str]) -> Config:
         layers = [{"output_dir": DEMO / name / "results"}, demo, *layers]
     if "timeseries_dir" in user:
         template = _for_regions(template, user)
+    for count, layer in enumerate(layers):
+        _refuse_idle_nulls(layer, [template, *layers[:count]])
     try:
         config = Config.model_validate(_merged([DEFAULTS, template, *layers]))
     except ValidationError as error:
@@ -111,7 +121,7 @@ def _merged(layers: Sequence[Mapping[str, Any]], place: tuple[str, ...] = ()) ->
             if isinstance(value, Mapping):
                 below = result[key] if isinstance(result.get(key), dict) else {}
                 result[key] = _merged([below, value], (*place, key))
-            elif not _is_null(value):
+            elif not _is_null(value) or (value and _is_selection(place)):
                 result[key] = value
             elif place[:2] == ("events", "values") or (len(place) == 2 and place[0] == "exclude"):
                 result[key] = None  # here null is a value: a code for n/a, or no reason given
@@ -123,6 +133,25 @@ def _merged(layers: Sequence[Mapping[str, Any]], place: tuple[str, ...] = ()) ->
             else:
                 result.pop(key, None)
     return result
+
+
+def _is_selection(place: tuple[str, ...]) -> bool:
+    return place[-1:] in (("where",), ("trial_rows",)) or place[-2:-1] == ("indicators",)
+
+
+def _refuse_idle_nulls(
+    layer: Mapping[str, Any], below: list[Any], place: tuple[str, ...] = ()
+) -> None:
+    """A selection that lost its key would take every row."""
+    for key, value in layer.items():
+        known = [each[key] for each in below if isinstance(each, Mapping) and key in each]
+        if isinstance(value, Mapping):
+            _refuse_idle_nulls(value, known, (*place, key))
+        elif value is None and not known and _is_selection(place):
+            raise InputError(
+                f"In the config, `{'.'.join((*place, key))}: null` has nothing to remove. "
+                'To select the value null, write "null" in quotes; for a missing one, n/a.'
+            )
 
 
 def _is_null(value: Any) -> bool:

@@ -95,7 +95,9 @@ class Confounds(Section):
     presets: Annotated[
         list[Literal["motion6", "motion12", "motion24", "tissue", "global", "compcor"]], Listed
     ] = Field(["motion12", "tissue"], description="Sets of fMRIPrep's columns")
-    columns: Annotated[list[str], Listed] = Field([], description="Further columns, by name")
+    columns: Annotated[list[str], Listed] = Field(
+        [], description="Further columns, by name or pattern"
+    )
     compcor_components: int = Field(5, ge=1, description="Components for each CompCor mask")
     compcor_masks: Annotated[list[Literal["combined", "CSF", "WM"]], Listed] = Field(
         ["combined"], description="Anatomical CompCor masks"
@@ -167,8 +169,12 @@ class Config(Section):
     seed: int = Field(0, ge=0, description="Seed of every random step")
     smoothing_fwhm: float = Field(6, ge=0, le=30, description="Millimetres")
     high_pass: float = Field(128, ge=10, description="Cut-off period of the drift model (s)")
+    repetition_time: float | None = Field(
+        None, gt=0, description="Seconds; settles a disagreement between headers and sidecars"
+    )
     select: dict[Label, Annotated[list[Label], Listed]] = Field(
-        {}, description="Entity → labels of the images to analyse: `space`, `res`, `ses`, `echo`…"
+        {},
+        description="Entity → labels of the images to analyse, or `none`: `space`, `res`, `ses`…",
     )
     paradigm: Paradigm = Field(Paradigm(), description="The task's structure")
     events: Events = Field(Events(), description="How your tables map onto the template's")
@@ -189,6 +195,14 @@ class Config(Section):
     def models(self) -> list[str]:
         """The main model, then its rivals."""
         return list(dict.fromkeys([self.model, *self.compare]))
+
+    @property
+    def selections(self) -> list[dict[str, list[str]]]:
+        """Every choice of rows that the analyses make."""
+        conditions = [c.where for glm in self.glms.values() for c in glm.conditions.values()]
+        return conditions + [
+            where for ppi in self.ppis.values() for where in ppi.indicators.values()
+        ]
 
     @model_validator(mode="after")
     def _names_resolve(self) -> Self:

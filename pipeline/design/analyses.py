@@ -86,9 +86,13 @@ def describe_analyses(config: Config, entry: Entry, tables: Sequence[Run]) -> li
     for run, signals in zip(entry.scored, tables, strict=True):
         if "onset" in signals.table and not run.left_out:
             scan = run.scan
-            limits = (scan.n_volumes * scan.tr, frame_times(scan)[-2:][0] - 0.5) if scan else ()
+            end, latest = (
+                (scan.n_volumes * scan.tr, frame_times(scan)[-2:][0] - 0.5)
+                if scan
+                else (np.inf, np.inf)
+            )
             runs.append(run)
-            events.append(RunEvents(signals.name, signals.table, *limits))
+            events.append(RunEvents(signals.name, signals.table, end, latest, run.variables))
     if not runs:
         return []
     glms = {name: describe(name, glm, events) for name, glm in config.glms.items()}

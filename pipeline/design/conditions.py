@@ -1,10 +1,12 @@
 """From a GLM's settings and a participant's events to what is modelled in each run."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from anyascii import anyascii
 
 from pipeline.bids.tables import find_column, fold, require_column
 from pipeline.config import imaging
@@ -13,6 +15,7 @@ from pipeline.design.events import RunEvents, standardise
 from pipeline.design.filling import filling, note_on, with_differences, without_rest
 from pipeline.design.model import Boxcars, Condition, Contrasts, RunModel
 from pipeline.design.rank import dependent_columns
+from pipeline.design.spanning import Weights, pieces_of
 from pipeline.files.names import camel_case
 from regressors.errors import InputError
 
@@ -27,34 +30,57 @@ def describe(
     The signals in `everywhere` are also covariates of each condition that has them, as a PPI needs.
     """
     glm = glm if glm.conditions else _by_trial_type(glm, runs)
-    drafts, units, contrasts = [_Draft(name, glm, run) for run in runs], {}, contrasts_of(glm)
+    selections = {x: [run.rows(spec.where) for run in runs] for x, spec in glm.conditions.items()}
+    heights, units = _scaled(glm, runs, selections, everywhere)
+    drafts, contrasts = [_Draft(name, glm, run) for run in runs], contrasts_of(glm)
     for title, spec in glm.conditions.items():
-        selections = [(run, run.rows(spec.where)) for run in runs]
         tested = bool(spec.modulators or any(title in weights for weights in contrasts.values()))
-        if tested and not any(rows.any() for _, rows in selections):
-            raise InputError(
-                f"`glms.{name}.conditions.{title}.where` selects no event of {runs[0].name} or of "
-                "that participant's other runs. Check its values, or exclude the participant."
-            )
-        raw = {
-            glm.column(title, x): [run.values(x, rows) for run, rows in selections]
-            for x in spec.modulators
-        }
-        held = {glm.column(title, x): x for x in spec.held} | {
+        # A condition that is defined by its runs is not missed in the others.
+        is_expected = tested and not any(x.casefold() in runs[0].variables for x in spec.where)
+        for index, draft in enumerate(drafts):
+            own = {column: values[index] for column, values in heights[title].items()}
+            draft.add(title, selections[title][index], own, is_expected)
+    columns = [draft.completed() for draft in drafts]
+    pieces = {key: pieces_of(weights, columns) for key, weights in contrasts.items()}
+    return [draft.model(pieces, units) for draft in drafts]
+
+
+def _scaled(
+    glm: imaging.Glm,
+    runs: Sequence[RunEvents],
+    selections: dict[str, list[np.ndarray]],
+    everywhere: Sequence[str],
+) -> tuple[dict[str, dict[str, list[np.ndarray]]], dict[str, float]]:
+    """Condition → column → each run's heights; and each column's unit."""
+    by_signal: dict[str, dict[tuple[str, str], list[np.ndarray]]] = defaultdict(dict)
+    heights: dict[str, dict[str, list[np.ndarray]]] = {}
+    for title, spec in glm.conditions.items():
+        chosen = list(zip(runs, selections[title], strict=True))
+        signals = {glm.column(title, x): x for x in (*spec.modulators, *spec.held)}
+        signals |= {
             f"{title}_x_{x}": x
             for x in everywhere
-            if x not in (*spec.modulators, *spec.held)
-            and all(run.has_values(x)[rows].all() for run, rows in selections)
+            if x not in signals.values()
+            and all(run.has_values(x)[rows].all() for run, rows in chosen)
         }
-        for column, x in held.items():
-            raw[column] = [run.values_or_nan(x, rows) for run, rows in selections]
-        scaled = {}
-        for column, values in raw.items():
-            scaled[column], units[column] = standardise(values, glm.scale)
-        for index, (draft, (_, rows)) in enumerate(zip(drafts, selections, strict=True)):
-            draft.add(title, rows, {column: x[index] for column, x in scaled.items()}, tested)
-    units |= {part: units[whole] for whole, part in glm.beyond_contrasts.values()}
-    return [draft.finished(contrasts, units) for draft in drafts]
+        heights[title] = {column: [] for column in signals}
+        for column, x in signals.items():
+            read = RunEvents.heights if x in spec.modulators else RunEvents.values_or_nan
+            by_signal[x][title, column] = [
+                read(run, x, rows) if rows.any() else np.empty(0) for run, rows in chosen
+            ]
+    units = {}
+    for columns in by_signal.values():
+        # On conditions that never share a run, such as sessions, a signal has one unit.
+        is_apart = (
+            np.sum([[len(x) > 0 for x in own] for own in columns.values()], axis=0).max() <= 1
+        )
+        for keys in [list(columns)] if is_apart else [[key] for key in columns]:
+            scaled, unit = standardise([x for key in keys for x in columns[key]], glm.scale)
+            for index, (title, column) in enumerate(keys):
+                heights[title][column] = scaled[index * len(runs) : (index + 1) * len(runs)]
+                units[column] = unit
+    return heights, units | {part: units[whole] for whole, part in glm.beyond_contrasts.values()}
 
 
 def contrasts_of(glm: imaging.Glm) -> Contrasts:
@@ -80,10 +106,10 @@ class _Draft:
         self.shared: set[str] = set()
         self.notes: list[str] = []
 
-    def add(self, title: str, rows: np.ndarray, heights: Heights, tested: bool) -> None:
+    def add(self, title: str, rows: np.ndarray, heights: Heights, is_expected: bool) -> None:
         spec, onsets = self.glm.conditions[title], self.run.values("onset", rows)
         if not (seen := int((onsets < self.run.latest).sum())):
-            if tested or rows.any():
+            if is_expected or rows.any():
                 self.notes.append(f"{title} has no event early enough, and is left out")
             return
         wanted = [self.glm.column(title, signal) for signal in spec.modulators]
@@ -103,17 +129,23 @@ class _Draft:
         is_taken = name in (*self.glm.conditions, *self.glm.modulator_columns)
         return self._free(f"{name}_") if is_taken else name
 
-    def finished(self, contrasts: Contrasts, units: dict[str, float]) -> RunModel:
-        tested = {column for c in self.conditions.values() for column in c.columns}
+    def completed(self) -> set[str]:
+        """Its columns, once the covariates are in."""
+        self.tested = {column for c in self.conditions.values() for column in c.columns}
         if self.conditions:
             self._take_covariates_in()
-        conditions = self._all()
-        columns = {column for condition in conditions for column in condition.columns}
-        usable = {}
-        for name, weights in contrasts.items():
-            if set(weights) <= columns:
-                usable[name] = weights
-            elif name in self.glm.beyond_contrasts and set(weights) & columns:
+        self.columns = {column for condition in self._all() for column in condition.columns}
+        return self.columns
+
+    def model(self, contrasts: dict[str, list[Weights]], units: dict[str, float]) -> RunModel:
+        """`contrasts` are in their pieces."""
+        usable, pieces = {}, {}
+        for name, parts in contrasts.items():
+            for number, weights in enumerate(parts):
+                if set(weights) <= self.columns:
+                    usable[name], pieces[name] = weights, (number, len(parts))
+        for name, (whole, _) in self.glm.beyond_contrasts.items():
+            if whole in self.columns and name not in usable:
                 self.notes.append(f"{name} cannot be told from the other columns, and is left out")
         filled = filling(list(self.conditions.values()), self.run.end)
         usable = with_differences(usable, list(self.conditions.values()), self.run.end)
@@ -124,14 +156,15 @@ class _Draft:
                 f"another condition shares some onsets of {title}, and takes their response"
             )
         return RunModel(
-            conditions,
+            self._all(),
             usable,
             self.glm.derivatives,
             self.notes + note_on(filled, lost),
-            frozenset(columns - tested),
+            frozenset(self.columns - self.tested),
             units if self.glm.scale == "both" else {},
             lost,
             self.shifted,
+            pieces,
         )
 
     def _take_covariates_in(self) -> None:
@@ -168,7 +201,7 @@ class _Draft:
 
     def _estimable(self, heights: Heights, n_events: int) -> Heights:
         kept = {column: values for column, values in heights.items() if values.any()}
-        self.notes += [f"{x} is constant, and is left out" for x in heights if x not in kept]
+        self.notes += [f"{x} is constant or n/a, and is left out" for x in heights if x not in kept]
         if kept and n_events <= len(kept):
             self.notes.append(f"too few events for {', '.join(kept)}, which are left out")
             return {}
@@ -192,6 +225,13 @@ class _Draft:
         return durations
 
 
+def title_of(kind: str) -> str:
+    """A trial type as the name of a condition: CS+ is cs_plus."""
+    text = re.sub(r"-(?![A-Za-z0-9])", "_minus", anyascii(kind).replace("+", "_plus_"))
+    title = re.sub(r"[^A-Za-z0-9]+", "_", text).strip("_").lower()
+    return title if title[:1].isalpha() else f"type_{title}"
+
+
 def _by_trial_type(glm: imaging.Glm, runs: Sequence[RunEvents]) -> imaging.Glm:
     kinds = {
         fold(kind): str(kind)
@@ -200,18 +240,15 @@ def _by_trial_type(glm: imaging.Glm, runs: Sequence[RunEvents]) -> imaging.Glm:
     }
     conditions: dict[str, imaging.Condition] = {}
     for kind in sorted(kinds.values()):
-        title = re.sub(r"[^A-Za-z0-9]+", "_", kind).strip("_").lower()
-        title = title if title[:1].isalpha() else f"type_{title}"
-        title = (
-            find_column([c for weights in glm.contrasts.values() for c in weights], title) or title
-        )
+        title = title_of(kind)
         if find_column(map(camel_case, conditions), camel_case(title)):
-            raise InputError(f"{runs[0].name}: the trial_type '{kind}' is too like another one.")
-        conditions[title] = imaging.Condition(where={"trial_type": [kind]})
-    for name, weights in glm.contrasts.items():
-        if unknown := set(weights) - set(conditions):
             raise InputError(
-                f"The contrast {name} names {', '.join(sorted(unknown))}, but the trial types of "
-                f"{runs[0].name} give {', '.join(conditions)}."
+                f"{runs[0].name}: the trial_type '{kind}' is too like another one. Name the "
+                "conditions yourself, under `glms`, or recode it under `events.values`."
             )
-    return glm.model_copy(update={"conditions": conditions})
+        conditions[title] = imaging.Condition(where={"trial_type": [kind]})
+    contrasts = {
+        key: {title_of(name): w for name, w in weights.items()}
+        for key, weights in glm.contrasts.items()
+    }
+    return glm.model_copy(update={"conditions": conditions, "contrasts": contrasts})

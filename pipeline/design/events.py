@@ -1,13 +1,14 @@
 """A run's table of events and signals, as the designs read it."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from pipeline.bids.tables import numbers, require_column, select_rows
+from pipeline.bids.tables import find_column, numbers, require_column, select_rows
 from regressors.errors import InputError
 from regressors.history import STATUS
 
@@ -21,6 +22,8 @@ class RunEvents:
     end: float = math.inf
     latest: float = math.inf
     """The response to a later event reaches too few volumes to be estimated on its own."""
+    variables: Mapping[str, str | None] = field(default_factory=dict)
+    """What holds for the whole run, such as its session. A `where` can name these too."""
 
     def values(self, column: str, rows: np.ndarray) -> np.ndarray:
         """A column on some rows, all of which must have a number."""
@@ -29,8 +32,8 @@ class RunEvents:
         if np.isnan(values).any():
             raise InputError(
                 f"{self.name}, line {cells.index[np.isnan(values).argmax()]}: {column} is n/a on "
-                "an event that is modelled with it. Fill it in, use another column, or narrow "
-                "the condition's `where` so that it leaves such rows out."
+                "an event that is modelled with it. Fill it in, or leave such rows out: add "
+                f'`{column}: "!= n/a"` to the condition\'s `where`.'
             )
         return values
 
@@ -42,7 +45,20 @@ class RunEvents:
 
     def rows(self, where: dict[str, list[str]]) -> np.ndarray:
         """The selected rows that begin before the end. A void row with no onset never came up."""
-        return select_rows(self.table, where, self.name) & self._shown
+        return select_rows(self.having(where), where, self.name) & self._shown
+
+    def having(self, columns: Iterable[str]) -> pd.DataFrame:
+        """The table, with the run's variables for those of the columns that it lacks."""
+        lacking = [
+            x for x in columns if x.casefold() in self.variables and not find_column(self.table, x)
+        ]
+        added = {name: self.variables[name.casefold()] for name in lacking}
+        return self.table.assign(**added) if added else self.table
+
+    def heights(self, column: str, rows: np.ndarray) -> np.ndarray:
+        """A modulator on some rows: a number on each, or n/a on all."""
+        values = self.values_or_nan(column, rows)
+        return values if np.isnan(values).all() else self.values(column, rows)
 
     @cached_property
     def _shown(self) -> np.ndarray:

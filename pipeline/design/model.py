@@ -75,6 +75,11 @@ class RunModel:
     """Contrasts that mean nothing here, because their conditions fill the run."""
     shifted: dict[str, Boxcars] = field(default_factory=dict)
     """The columns that get a temporal derivative even if the others do not."""
+    pieces: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """For a contrast that spans runs, which of its pieces this run has, and how many there are."""
+
+    def piece(self, contrast: str) -> tuple[int, int]:
+        return self.pieces.get(contrast, (0, 1))
 
     def per_unit(self, contrast: str) -> dict[str, float] | None:
         """The weights that give a contrast of modulators in their own units."""

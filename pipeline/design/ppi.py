@@ -105,6 +105,7 @@ def _one_run(
         },
         derivatives=True,
         notes=notes + note_on(filled, lost),
+        pieces={},
         replaced=tuple(map(ppi.column, lost)),
     )
     own = {m: ppi.column(m).replace("ppi", "psychological", 1) for m in tested if m in signals}
@@ -174,6 +175,7 @@ def interactions(
 def _with_indicators(run: RunEvents, ppi: imaging.Ppi) -> RunEvents:
     added = {}
     for name, where in ppi.indicators.items():
-        known = np.all([run.has_values(column) for column in where], axis=0)
-        added[name] = np.where(known, select_rows(run.table, where, run.name), np.nan)
+        whole = replace(run, table=run.having(where))
+        known = np.all([whole.has_values(column) for column in where], axis=0)
+        added[name] = np.where(known, select_rows(whole.table, where, run.name), np.nan)
     return replace(run, table=run.table.assign(**added))

@@ -50,24 +50,30 @@ def empty_ev(number: int) -> Settings:
     return _fmri(**{f"shape{number}": _EMPTY_SHAPE, f"convolve{number}": 0})
 
 
-def fixed_effects(run: Settings, copes: list[Path], output: Path) -> Settings:
-    """A second level that averages one contrast's images, with the defaults of a first level."""
+def fixed_effects(run: Settings, copes: dict[Path, int], output: Path) -> Settings:
+    """A second level for one contrast, with the defaults of a first level.
+
+    Each image comes with the piece of the contrast that it holds. The result is the sum of the
+    pieces' means.
+    """
+    pieces = range(1, max(copes.values()) + 2)
     numbered = re.compile(r"fmri\(\D+\d[\d._]*\)|\w+_files\(\d+\)")
     settings = {key: value for key, value in run.items() if not numbered.fullmatch(key)}
     settings |= _fmri(level=2, analysis=2, inputtype=2, mixed_yn=_FIXED_EFFECTS, outputdir=output)
     settings |= _fmri(npts=len(copes), multiple=len(copes), confoundevs=0, alternative_mask='""')
-    settings |= _fmri(
-        filtering_yn=0, poststats_yn=0, thresh=0, evs_orig=1, evs_real=1, ncon_orig=1, ncon_real=1
-    )
-    settings |= _fmri(evtitle1='"mean"', shape1=2, convolve1=0, convolve_phase1=0, tempfilt_yn1=0)
-    settings |= _fmri(
-        deriv_yn1=0, custom1='"dummy"', con_mode="real", con_mode_old="real", conmask1_1=0
-    )
-    settings |= _fmri(**{"ortho1.0": 0, "ortho1.1": 0, "conpic_real.1": 1, "con_real1.1": 1})
+    settings |= _fmri(filtering_yn=0, poststats_yn=0, thresh=0, ncon_orig=1, ncon_real=1)
+    settings |= _fmri(evs_orig=len(pieces), evs_real=len(pieces), conmask1_1=0)
+    settings |= _fmri(con_mode="real", con_mode_old="real", **{"conpic_real.1": 1})
     settings["fmri(conname_real.1)"] = '"mean of runs"'
-    for number, cope in enumerate(copes, 1):
+    for ev in pieces:
+        own = {"evtitle": f'"mean{ev}"', "shape": 2, "convolve": 0, "convolve_phase": 0}
+        own |= {"tempfilt_yn": 0, "deriv_yn": 0, "custom": '"dummy"', "con_real1.": 1}
+        settings |= {f"fmri({key}{ev})": value for key, value in own.items()}
+        settings |= {f"fmri(ortho{ev}.{other})": 0 for other in (0, *pieces)}
+    for number, (cope, piece) in enumerate(copes.items(), 1):
         settings[f"feat_files({number})"] = cope
-        settings |= _fmri(**{f"evg{number}.1": 1, f"groupmem.{number}": 1})
+        settings[f"fmri(groupmem.{number})"] = 1
+        settings |= {f"fmri(evg{number}.{ev})": int(ev == piece + 1) for ev in pieces}
     return settings
 
 

@@ -49,26 +49,28 @@ def _write_designs(writer: Writer, label: str, runs: list[RunExport]) -> None:
             (".in", WORK, {image: WORK / name for name, image in links.items()}.__getitem__)
         )
 
-    copes: dict[str, list[Path]] = {}
+    copes: dict[str, dict[Path, int]] = {}
+    counts: dict[str, int] = {}
     for run in runs:
         settings = _run_settings(run, evs)
         for ending, base, place in versions:
             located = settings | _paths(run, evs, base / run.stem, place)
             writer.text(folder / run.stem / f"design.fsf{ending}", fsf.text(located))
         for number, name in enumerate(run.model.contrasts, 1):
-            copes.setdefault(name, []).append(
-                Path(run.stem, "result.feat", "stats", f"cope{number}.nii.gz")
-            )
+            cope = Path(run.stem, "result.feat", "stats", f"cope{number}.nii.gz")
+            copes.setdefault(name, {})[cope], counts[name] = run.model.piece(name)
 
     # One second level for each contrast, because a run may lack one and then numbers them
     # otherwise.
     combinations = []
     for name, files in copes.items():
-        if len(files) > 1:
+        if len(files) > 1 and len(set(files.values())) == counts[name]:
             combinations.append(f"{combined}/{camel_case(name)}.fsf")
             for ending, base, _ in versions:
                 output = base / combined / camel_case(name)
-                second = fsf.fixed_effects(settings, [base / file for file in files], output)
+                second = fsf.fixed_effects(
+                    settings, {base / x: k for x, k in files.items()}, output
+                )
                 writer.text(folder / f"{combinations[-1]}{ending}", fsf.text(second))
     stems = [run.stem for run in runs]
     script = render(

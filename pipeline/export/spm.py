@@ -96,7 +96,11 @@ def _write_batch(writer: Writer, label: str, runs: list[RunExport], t0: int) -> 
     contrasts, precisions = {}, [_precisions(run) for run in runs]
     for name in dict.fromkeys(name for run in runs for name in run.model.contrasts):
         shares = np.array([precision.get(name, 0.0) for precision in precisions])
-        shares /= shares.sum()
+        pieces = np.array([run.model.piece(name)[0] for run in runs])
+        totals = np.bincount(pieces, shares, max(run.model.piece(name)[1] for run in runs))
+        if not totals.all():  # it spans runs, and those of one piece have no image
+            continue
+        shares /= totals[pieces]
         weights = [run.model.contrasts.get(name, {}) for run in runs]
         contrasts[name] = [
             round(weights[k].get(column, 0.0) * shares[k], 10) for k, column in columns

@@ -23,6 +23,8 @@ from pipeline.files.results import Results
 from pipeline.files.tables import Writer
 
 IMPULSE = 0.1  # seconds: as a boxcar of unit area, it has one size in every tool
+GROUPS = {"run": "run", "ses": "session", "sub": "subject", "acq": "acquisition"}
+GROUPS |= {"ce": "ceagent", "dir": "direction"}
 
 
 def variable(analysis: str, column: str) -> str:
@@ -93,8 +95,12 @@ def export_models(
 def _model(
     config: Config, name: str, contrasts: Contrasts, runs: list[RunAnalyses]
 ) -> dict[str, Any]:
-    confounds = [c for run in with_images(runs)[:1] for c in confound_columns(run.scan, config)]
-    confounds = [c for c in confounds if not (c.startswith("spike_") or is_fmriprep_drift(c))]
+    each = [confound_columns(run.scan, config) for run in with_images(runs)]
+    named = dict.fromkeys(
+        c for own in each for c in own if not (c.startswith("spike_") or is_fmriprep_drift(c))
+    )
+    confounds = [c for c in named if all(c in own for own in each)]
+    varying = [c for c in named if c not in confounds]
     confounds += ["non_steady_state_outlier*"] * bool(confounds)
     own_drift, task = brings_own_drift(config.confounds), variable(name, "*")
     convolve = {
@@ -106,9 +112,11 @@ def _model(
     run_node = {
         "Level": "Run",
         "Name": "run",
-        "GroupBy": ["run", "session", "subject"]
-        if "ses" in runs[0].run.entities
-        else ["run", "subject"],
+        "GroupBy": [
+            long
+            for short, long in GROUPS.items()
+            if any(short in run.run.entities for run in runs) or short == "run"
+        ],
         "Transformations": {"Transformer": "pybids-transforms-v1", "Instructions": [convolve]},
         "Model": {
             "Type": "glm",
@@ -139,6 +147,8 @@ def _model(
         )
     ]
     lacking = " Scrubbing is not part of this model." * bool(config.confounds.scrub_fd)
+    if varying:
+        lacking += f" It lacks the confounds {', '.join(varying)}, which only some runs use."
     return {
         "Name": f"modelbold {name}",
         "BIDSModelVersion": "1.0.0",

@@ -21,6 +21,12 @@ def region_voxels(rois: Mapping[str, Roi], grid: Grid, space: str) -> dict[str, 
                 "space. Give ROIs as masks in that space, or remove them (`rois: null`, `ppis: "
                 "null`)."
             )
+        if roi.center and space.startswith(("MNIInfant", "MNIPediatric")):
+            raise InputError(
+                f"The ROI {name} is a sphere in adults' coordinates, but the images are in {space} "
+                "space. Give ROIs as masks in that space, or remove them (`rois: null`, `ppis: "
+                "null`)."
+            )
         regions[name] = (
             sphere(grid, roi.center, roi.radius) if roi.center else _from_image(roi, grid)
         )
@@ -51,6 +57,11 @@ def _from_image(roi: Roi, grid: Grid) -> np.ndarray:
     if roi.mask and len(np.unique(values[values != 0])) > 1:
         raise InputError(
             f"{path} is not binary. Threshold it, or give it as `atlas` with `labels`."
+        )
+    if roi.atlas and np.abs(values - np.rint(values)).max() > 0.05:
+        raise InputError(
+            f"{path} has values between its labels, as interpolation leaves them, so a border "
+            "would pass for another region. Use the original, on whatever grid."
         )
     if absent := [label for label in roi.labels if not (np.rint(values) == label).any()]:
         raise InputError(f"{path} has no label {absent[0]}.")

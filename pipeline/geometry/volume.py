@@ -66,6 +66,8 @@ class Volume(Geometry):
         unit: str,
     ) -> None:
         for stat, values in maps.items():
+            is_p = stat.split("_")[0] in ("p", "q")  # AFNI reads a NaN as 0, so as significant
+            values = np.nan_to_num(values, nan=1) if is_p else values
             if stat != "df":
                 self.grid.write(
                     writer.path(name.image(self.space, stat)),
@@ -73,6 +75,7 @@ class Volume(Geometry):
                     values.astype(np.float32) if values.dtype.kind == "f" else values,
                     df=float(np.nanmedian(maps["df"])) if stat.split("_")[0] == "t" else None,
                     description=unit if stat == "effect" else "",
+                    gap=1 if is_p else np.nan,
                 )
 
     def load(self, results: Results, name: MapName, stat: str) -> np.ndarray:

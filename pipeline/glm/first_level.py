@@ -22,13 +22,12 @@ from pipeline.geometry.base import Series, positions_of
 from pipeline.geometry.kinds import geometry_of
 from pipeline.geometry.rois import sphere
 from pipeline.geometry.volume import Volume
+from pipeline.glm.combined import Combined
 from pipeline.glm.noise import to_cosines
-from pipeline.glm.parts import COVARIANCE, PER_UNIT, per_unit_source, row_of
 from pipeline.glm.peaks import GROUP_PEAKS, seed_peaks
 from pipeline.glm.profiles import Profiles
-from pipeline.glm.run_fit import Key, fits_of
+from pipeline.glm.run_fit import fits_of
 from pipeline.glm.saved import EFFECT_COLUMNS, PASSES, FirstLevels, profile_file
-from pipeline.glm.solver import FixedEffects
 from regressors.parallel import progress
 
 MOST_POOLED = 500  # locations, evenly spread, over which a run's noise spectrum is pooled
@@ -100,19 +99,8 @@ class FirstLevel:
                 self.notes += [
                     f"{run.run.name}, {analysis}: {n}." for n in run.model(analysis).notes
                 ]
-        self.parts: dict[Key, dict[str, tuple[str, float]]] = {}
-        """For each contrast, the estimate behind each of its parts and a factor to apply."""
-        for analysis in (*glms, *seeds):
-            for model in (run.model(analysis) for run in self.runs):
-                for contrast in model.contrasts:
-                    parts = {PER_UNIT: per_unit_source(model, contrast)}
-                    parts[COVARIANCE] = (
-                        (row_of(contrast, COVARIANCE), 1) if analysis in seeds else None
-                    )
-                    self.parts[analysis, contrast] = {k: v for k, v in parts.items() if v}
-        further = [(a, row) for (a, _), parts in self.parts.items() for row, _ in parts.values()]
-        self.rows = list(dict.fromkeys([*self.parts, *further]))
-        self.combined = FixedEffects(len(self.rows), len(self.locations))
+        models = [(name, run.model(name)) for name in (*glms, *seeds) for run in self.runs]
+        self.combined = Combined(models, list(seeds), len(self.locations))
         for run in progress(self.runs, f"sub-{self.label}") if glms or seeds else []:
             fwhm, scratch = self.config.smoothing_fwhm, self.writer.staging
             with self.geometry.read(run.scan, fwhm, scratch) as series:
@@ -124,7 +112,8 @@ class FirstLevel:
     ) -> None:
         if lost := int((~series.usable).sum()):
             self.notes.append(f"{run.run.name}: {lost} voxels are NaN or flat, and are left out.")
-        designs, seed_courses, blind = {name: run.design(name) for name in glms}, {}, {}
+        designs = {name: run.design(name) for name in glms if run.model(name).conditions}
+        seed_courses, blind = {}, {}
         for name, region in seeds.items():
             if not len(positions := self._enough_of(region, series.locations, series.usable)):
                 self.notes.append(
@@ -165,8 +154,8 @@ class FirstLevel:
                 for row, (name, _) in enumerate(fit.keys):
                     if part.start <= blind.get(name, -1) < part.stop:
                         found.variance[row, blind[name] - part.start] = np.inf
-                rows = [self.rows.index(key) for key in fit.keys]
-                self.combined.add(found, rows, part if has_all else among_all[part])
+                keys = [(name, row, run.model(name)) for name, row in fit.keys]
+                self.combined.add(found, keys, part if has_all else among_all[part])
 
     def _roi_courses(self, run: RunAnalyses, series: Series) -> Columns:
         return {
@@ -205,15 +194,13 @@ class FirstLevel:
 
     def _write(self) -> None:
         task, unit, rows, made = self.config.task, self.runs[0].scan.unit, [], []
-        for (analysis, contrast), sources in self.parts.items():
-            effect, variance, df = self.combined.result(self.rows.index((analysis, contrast)))
+        further: list[list[str]] = []
+        for analysis, contrast in self.combined.contrasts:
+            effect, variance, df, parts = self.combined.result(analysis, contrast)
             if not (has := np.isfinite(effect)).any():
                 continue
             made.append([analysis, contrast])
-            parts = {
-                part: self.combined.result(self.rows.index((analysis, row)))[0] * np.float32(factor)
-                for part, (row, factor) in sources.items()
-            }
+            further += [[analysis, contrast, part] for part in parts]
             maps = {"effect": effect, "variance": variance, "t": effect / variance**0.5, "df": df}
             self.geometry.write(
                 self.writer,
@@ -234,7 +221,7 @@ class FirstLevel:
                 rows.append(
                     {"participant_id": f"sub-{self.label}", "coverage": coverage} | names | means
                 )
-        analyses = dict.fromkeys(analysis for analysis, _ in self.parts)
+        analyses = dict.fromkeys(analysis for analysis, _ in self.combined.contrasts)
         replaced = {(x, c) for x in analyses for run in self.runs for c in run.model(x).replaced}
         self.writer.table(
             outputs.participant_file(self.label, task, self.name, "effects.tsv"),
@@ -243,7 +230,7 @@ class FirstLevel:
             Units=unit,
             PpiUnits=SLOPE,
             Maps=made,
-            Parts=[[*key, part] for key, parts in self.parts.items() for part in parts],
+            Parts=further,
             Replaced=sorted(replaced),
             Notes=self.notes,
         )

@@ -19,6 +19,10 @@ def row_of(contrast: str, part: str) -> str:
     return f"{contrast} {part}"
 
 
+def contrast_of(row: str) -> str:
+    return row.partition(" ")[0]
+
+
 def per_unit_source(model: RunModel, contrast: str) -> tuple[str, float] | None:
     """The estimate that gives a contrast in its modulators' own units, and the factor to apply."""
     if (weights := model.per_unit(contrast)) is None:

@@ -1,12 +1,21 @@
-"""The configured group models, from participants.tsv and the fitted parameters."""
+"""The configured group models, from participants.tsv, phenotype/ and the fitted parameters."""
 
-from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pipeline.bids.inputs import Variables
-from pipeline.bids.tables import find_column, folded, numbers, participant_rows, read_table
+from pipeline.bids.tables import (
+    find_column,
+    folded,
+    numbers,
+    participant_rows,
+    read_table,
+    require_column,
+    select_rows,
+)
 from pipeline.config.schema import Config
 from pipeline.files import outputs
 from pipeline.files.results import Results
@@ -22,75 +31,90 @@ def read_fits(fits: Results, labels: list[str]) -> pd.DataFrame:
     return table.loc[[f"sub-{label}" for label in labels]].set_axis(labels)
 
 
-def group_model(config: Config, name: str, people: Variables, fits: pd.DataFrame) -> GroupModel:
-    """A configured design for the participants in `fits`."""
-    design = config.group.designs[name]
-    columns, meaning = {}, "mean"
+class Sample(NamedTuple):
+    """A design, and the participants whom it covers."""
+
+    model: GroupModel
+    labels: list[str]
+    note: str | None
+
+
+def group_sample(config: Config, name: str, people: Variables, fits: pd.DataFrame) -> Sample:
+    """Of the participants in `fits`. Whoever lacks one of its variables is left out of it alone."""
+    design, decimal = config.group.designs[name], config.events.decimal
+    used = [*filter(None, [design.test]), *design.covariates]
+    table = pd.DataFrame(
+        {x: _variable(people, x, fits) for x in (*design.where, *used)}, fits.index
+    )
+    place = f"`group.designs.{name}`"
+    if len(table) and not len(table := table[select_rows(table, design.where, place)]):
+        raise InputError(f"{place} covers no participant. Check the values under its `where`.")
+    gaps = [
+        f"no {x} for {', '.join('sub-' + table.index[table[x].isna()])}"
+        for x in used
+        if table[x].isna().any()
+    ]
+    table, columns, meaning = table.dropna(subset=used), {}, "mean"
     if design.test:
-        columns = _variable(config, people, design.test, fits)
+        columns = _columns(table[design.test], design.test in design.labels, decimal)
         if len(columns) != 1:
             raise InputError(
                 f"`group.designs.{name}.test`: {design.test} has {len(columns) + 1} groups among "
-                "the participants. It must be a number, or have exactly two values."
+                "the participants. It must be a number, or have exactly two values; `where` can "
+                "choose two."
             )
         meaning = next(iter(columns)) if design.test not in columns else f"slope on {design.test}"
-    columns[MEAN] = np.ones(len(fits))
+    columns[MEAN] = np.ones(len(table))
     for covariate in design.covariates:
-        columns |= _variable(config, people, covariate, fits)
-    return GroupModel(columns, meaning)
+        columns |= _columns(table[covariate], covariate in design.labels, decimal)
+    return Sample(GroupModel(columns, meaning), list(table.index), "; ".join(gaps) or None)
 
 
 def check_designs(config: Config, people: Variables, labels: list[str], model: Model) -> None:
-    """Refuse a missing or incomplete variable, with stand-ins for parameters not yet fitted."""
-    for name in config.group.designs if labels else []:
-        group_model(config, name, people, pd.DataFrame(0.0, labels, list(model.parameters)))
+    """Refuse an unknown or unusable variable, with stand-ins for parameters not yet fitted."""
+    stand_ins = pd.DataFrame(0.0, labels, list(model.parameters))
+    for name, design in config.group.designs.items() if labels else []:
+        if not design.where.keys() & model.parameters.keys():
+            group_sample(config, name, people, stand_ins)
 
 
-def _variable(
-    config: Config, people: Variables, name: str, fits: pd.DataFrame
-) -> dict[str, np.ndarray]:
-    """A number as one column; labels as one column for each but the first in the alphabet."""
-    path = people.table
-    table = read_table(path) if path.exists() or path.is_symlink() else pd.DataFrame()
-    column = find_column(table, name)
-    if name in fits and column:
-        raise InputError(
-            f"{name} is both a fitted parameter and a column of {path}. Rename the column."
-        )
+def _variable(people: Variables, name: str, fits: pd.DataFrame) -> pd.Series:
+    """Each participant's value, by label; n/a for one who has no row."""
+    paths = [path for path in map(Path, people.paths) if path.exists() or path.is_symlink()]
+    owners = [(path, table) for path in paths if find_column(table := read_table(path), name, path)]
+    places = [str(path) for path, _ in owners] + ["the fitted parameters"] * (name in fits)
+    if len(places) > 1:
+        raise InputError(f"{name} is in both {places[0]} and {places[1]}. Rename a column.")
     if name in fits:
-        return {name: fits[name].to_numpy(float)}
-    if column is None:
+        return fits[name].astype(float)
+    if not owners:
         raise InputError(
-            f"`group.designs` names {name}, which is neither a column of {path} nor a fitted "
-            f"parameter ({', '.join(fits) or 'there is none'})."
+            f"`group.designs` names {name}, which is neither a column of {people.table} or of a "
+            f"table in phenotype/, nor a fitted parameter ({', '.join(fits) or 'there is none'})."
         )
-    cells = _cells(table, column, list(fits.index), people)
-    if cells.str.fullmatch(r"[-+−]?[\d.,]+([eE][-+]?\d+)?").any():
-        return {name: numbers(cells, path, config.events.decimal)}
+    (path, table), values = owners[0], []
+    cells = require_column(table, name, path)
+    for label in fits.index:
+        own = cells[participant_rows(table, label, people.namesakes.get(label, [label]), path)]
+        if own.nunique() > 1:
+            raise InputError(f"{path} has several values of {name} for sub-{label}. Keep one.")
+        values.append(next(iter(own.dropna()), None))
+    if len(fits) and not any(values):
+        raise InputError(f"{path} has no {name} for any of the participants.")
+    return pd.Series(values, fits.index, object)
+
+
+def _columns(cells: pd.Series, is_label: bool, decimal: str) -> dict[str, np.ndarray]:
+    """A number as one column; labels as one column for each but the first in the alphabet."""
+    name, cells = str(cells.name), cells.set_axis([f"of sub-{label}" for label in cells.index])
+    if not is_label and cells.astype(str).str.fullmatch(r"[-+−]?[\d.,]+([eE][-+]?\d+)?").any():
+        return {name: numbers(cells, "The participants' variables", decimal)}
     keys = folded(cells)
     spelling = dict(zip(keys, cells, strict=True))
     if lone := [spelling[key] for key in spelling if (keys == key).sum() == 1]:
         raise InputError(
-            f"{path}: only one participant has the {column} '{lone[0]}'. Spell each group one way, "
-            "and write numbers without a unit."
+            f"Only one participant has the {name} '{lone[0]}'. Spell each group one way, and write "
+            "numbers without a unit."
         )
-    first, *others = sorted(spelling)
-    return {f"{name}: {spelling[key]} − {spelling[first]}": 1.0 * (keys == key) for key in others}
-
-
-def _cells(table: pd.DataFrame, column: str, labels: Sequence[str], people: Variables) -> pd.Series:
-    path = people.table
-    rows = {
-        label: np.flatnonzero(
-            participant_rows(table, label, people.namesakes.get(label, [label]), path)
-        )
-        for label in labels
-    }
-    if twice := [label for label, found in rows.items() if len(found) > 1]:
-        raise InputError(f"{path} has several rows for sub-{twice[0]}. Keep one.")
-    if gaps := [f"sub-{x}" for x, found in rows.items() if table[column].iloc[found].isna().all()]:
-        raise InputError(
-            f"{path} has no {column} for {', '.join(gaps)}. Fill it in, or list them under "
-            "`exclude.imaging`."
-        )
-    return table[column].iloc[np.concatenate(list(rows.values()))]
+    order = sorted(spelling)
+    return {f"{name}: {spelling[x]} − {spelling[order[0]]}": 1.0 * (keys == x) for x in order[1:]}

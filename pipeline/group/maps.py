@@ -15,7 +15,7 @@ from pipeline.files.tables import Writer, stacked
 from pipeline.glm.saved import FirstLevels
 from pipeline.group.claim import Claim, parts_needed
 from pipeline.group.corrections import corrected
-from pipeline.group.design import group_model, read_fits
+from pipeline.group.design import group_sample, read_fits
 from pipeline.group.model import GroupModel
 from pipeline.group.peaks import cluster_rows, small_volume_row
 from regressors.parallel import generator
@@ -64,11 +64,12 @@ def write_maps(
     analysis: str,
 ) -> None:
     levels = FirstLevels(images, config.task)
+    sample = group_sample(config, design, people, read_fits(fits, levels.labels))
     rows: Rows = defaultdict(list)
     for contrast, labels in _contrasts(levels, analysis).items():
         keys = dict(zip(KEYS, (design, analysis, contrast), strict=True))
-        model = group_model(config, design, people, read_fits(fits, levels.labels))
-        model = model.among(np.isin(levels.labels, labels))
+        labels = [label for label in labels if label in sample.labels]
+        model = sample.model.among(np.isin(sample.labels, labels))
         obstacle = (
             model.obstacle
             if levels.geometry.is_shared

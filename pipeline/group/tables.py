@@ -18,7 +18,7 @@ from pipeline.glm.peaks import PEAK_COLUMNS
 from pipeline.glm.profiles import PROFILES
 from pipeline.glm.saved import EFFECT_COLUMNS, FirstLevels
 from pipeline.group.claim import Claim, parts_needed
-from pipeline.group.design import group_model, read_fits
+from pipeline.group.design import Sample, group_sample, read_fits
 from pipeline.group.model import GroupModel
 from pipeline.group.permutation import corrected_p
 from regressors.parallel import generator
@@ -112,7 +112,7 @@ def write_tables(
     ):
         tables = [
             _test(
-                config, design, group_model(config, design, people, fitted), levels, values, tests
+                config, design, group_sample(config, design, people, fitted), levels, values, tests
             )
             for design in config.group.designs
             if tests
@@ -149,13 +149,13 @@ def write_tables(
 def _test(
     config: Config,
     design: str,
-    model: GroupModel,
+    sample: Sample,
     levels: FirstLevels,
     values: pd.DataFrame,
     tests: list,
 ) -> pd.DataFrame:
     """Each test is an analysis, its contrast, and the columns that name its rows, ROIs last."""
-    ids, settings = [f"sub-{label}" for label in levels.labels], config.group
+    ids, model, settings = [f"sub-{label}" for label in sample.labels], sample.model, config.group
     found, tables = dict(list(values.groupby(["analysis", "contrast"]))), []
     for analysis, contrast, names in tests:
         own, rois = found.get((analysis, contrast), values.iloc[:0]), list(names.values())[-1]
@@ -170,6 +170,9 @@ def _test(
         table = region_tests(wide, model, settings.permutations, rng)
         outside = (coverage.max() < settings.min_coverage).to_numpy()
         table["note"] = np.where(outside, "the region lies outside the data", table["note"])
+        table["note"] = [
+            "; ".join(pd.Series([sample.note, x]).dropna()) or None for x in table["note"]
+        ]
         tables.append(table.assign(analysis=analysis, **names, coverage=coverage.mean().to_numpy()))
     table = pd.concat(tables, ignore_index=True)
     return table.assign(p_holm=holm(table["p"].to_numpy()), design=design, tested=model.meaning)

@@ -211,8 +211,9 @@ def _forest(
     results: Findings, section: Section, design: str, panes: dict[str, tuple], unit: str
 ) -> None:
     values = results.table("participant_effects").groupby(["analysis", "contrast", "roi"])["effect"]
+    settings = results.config.group.designs[design]
     regions = list(dict.fromkeys(roi for *_, rows in panes.values() for roi in rows.index))
-    is_mean = results.config.group.designs[design].test is None
+    is_mean = not (settings.test or settings.where or settings.covariates)
     figure, axes = panels(len(panes), 4, (2.45, 0.95 + 0.23 * len(regions)), sharey=True)
     for axis, (title, (analysis, contrast, rows)) in zip(axes, panes.items(), strict=True):
         for roi, row in rows.iterrows():

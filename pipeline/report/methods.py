@@ -223,7 +223,9 @@ def _ppis(results: Findings) -> str:
 def _group(results: Findings) -> str:
     config, settings, made = results.config, results.config.group, results.table("maps")
     designs = [
-        (d.test or "the mean") + (f" adjusted for {_listed(d.covariates)}" if d.covariates else "")
+        (d.test or "the mean")
+        + (f" adjusted for {_listed(d.covariates)}" if d.covariates else "")
+        + "".join(f" where {key} is {' or '.join(values)}" for key, values in d.where.items())
         for d in settings.designs.values()
     ]
     text = f"Group tests were two-sided, and of {_listed(designs)}." if designs else ""

@@ -166,6 +166,12 @@ def _imaging_lines(root: Path, task: str) -> list[str]:
 def _column_lines(sample: pd.DataFrame, config: Config) -> list[str]:
     wanted = json.loads(bids_templates.events_sidecar(config.template))
     yours = f"\n# Your events have the columns {json.dumps(list(sample), ensure_ascii=False)}."
+    if not config.paradigm.steps and not find_column(sample, "trial_type"):
+        return [
+            yours,
+            "# They have no trial_type, so every row is one condition. Name its modulators.",
+            "glms: {main: {conditions: {event: {where: {}, modulators: []}}}}",
+        ]
     if not config.paradigm.steps:
         return [
             yours,

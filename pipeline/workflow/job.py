@@ -92,7 +92,7 @@ def check(config: Any, keys: dict[str, str], path: Path, threads: int) -> None:
         # The problems of someone who is only in the cohort are looked at again next time.
         found = {e.label: [not e.imaging_problems and keys[e.label], e.dumps()] for e in entries}
         folder.write_atomically(path, json.dumps(found))
-    for note in notes_on(entries, bool(dataset.imaging))[:MOST_NOTES]:
+    for note in notes_on(entries, bool(dataset.imaging), dataset.variables)[:MOST_NOTES]:
         say(note)
 
 

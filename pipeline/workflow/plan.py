@@ -20,7 +20,14 @@ from regressors.sources import ROOT, module_file
 JOB = f"{shlex.quote(sys.executable)} -Pm pipeline.workflow.job"
 CHECKED = (
     *("template", "task", "paradigm", "events", "model", "compare", "fit", "glms", "ppis"),
-    *("confounds", "high_pass", "select", "exclude.mean_fd", "exclude.missed_share"),
+    *(
+        "confounds",
+        "high_pass",
+        "select",
+        "repetition_time",
+        "exclude.mean_fd",
+        "exclude.missed_share",
+    ),
 )
 """The settings that the checks of one participant depend on."""
 

@@ -170,9 +170,9 @@ def show_checks(config: Config) -> None:
 
     with exiting_on_bad_input(config):
         try:
-            entries = check_study(Dataset(config), os.cpu_count() or 1)
+            entries = check_study(dataset := Dataset(config), os.cpu_count() or 1)
         except ProblemsFound as found:
             if len(table := inventory_table(found.entries)):
                 print(printable(table), end="\n\n", flush=True)
             raise InputError(found.listed()) from found
-    show_inventory(config, entries, bool(Dataset(config).imaging))
+    show_inventory(dataset, entries)

@@ -1,6 +1,7 @@
 """From signals and BOLD data to each participant's effects, and to the group's."""
 
-DESIGNING = ("task", "glms", "ppis", "confounds", "high_pass", "select", "exclude.mean_fd")
+DESIGNING = ("task", "glms", "ppis", "confounds", "high_pass", "select", "repetition_time")
+DESIGNING += ("exclude.mean_fd",)
 FIRST_LEVEL = (*DESIGNING, "rois", "smoothing_fwhm", "group.min_coverage")
 IMAGED = bool(plan.dataset.imaging and plan.config.glms)
 PEAKS = {ppi.peak.of for ppi in plan.config.ppis.values() if ppi.peak}

@@ -20,6 +20,7 @@ rule inventory:
         config=settings(*CHECKED, "exclude"),
         events=plan.events_of(plan.dataset.checked),
         scans=[plan.dataset.scans(label) for label in plan.dataset.checked],
+        people=plan.dataset.variables,
         checked=plan.checked,
         places=plan.places,
     resources:
