@@ -35,6 +35,7 @@ def source_digest(files: Iterable[Path]) -> str:
     return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 
 
+@cache
 def module_file(module: str) -> Path:
     """Of one of this program's modules."""
     return ROOT / f"{module.replace('.', '/')}.py"

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from helpers import DATA, configure, needs_data, run
 from scipy import signal, stats
+from scipy.fft import dct
 
 from benchmarks import noise
 from benchmarks.noise import KINDS, Noise, made_up_design, null_rates
@@ -138,3 +139,11 @@ def test_a_low_pass_filter_does_not_erase_an_effect(rng, tr, form):
         p.append(2 * stats.t.sf(np.abs(effect[100:]) / variance[100:] ** 0.5, df))
     assert np.mean(found) / 2 > (0.95 if form == "ideal" else 0.75)
     assert np.less(p, 0.05).mean() < 0.07
+
+
+@pytest.mark.parametrize("n", [101, 202, 300])
+def test_the_cosines_are_scipys_at_any_length(rng, n):
+    series = rng.normal(size=(n, 5))
+    np.testing.assert_allclose(
+        to_cosines(series.astype("f4")), dct(series, axis=0, norm="ortho"), atol=1e-5
+    )

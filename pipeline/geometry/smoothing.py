@@ -1,6 +1,6 @@
 """Gaussian smoothing of just the voxels that are needed, as three matrix products."""
 
-import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -22,7 +22,7 @@ def gaussian_matrix(size: int, sigma: float) -> np.ndarray:
 
 
 class Smoother:
-    """Smooths volumes, given as [z, y, x], and keeps the numbered voxels."""
+    """Smooths volumes, given as [z, y, x], and keeps the numbered voxels, which are sorted."""
 
     def __init__(self, grid: Grid, voxels: np.ndarray, fwhm: float) -> None:
         indices = np.unravel_index(voxels, grid.shape[::-1])
@@ -37,25 +37,33 @@ class Smoother:
         self.box = tuple(box)
         """The part of a volume that can reach the voxels."""
         (z, z_in), (y, y_in), (x, x_in) = sizes
-        shapes = (z_in, y_in, x_in), (z, y_in, x_in), (z, y, x_in), (z, y, x)
-        two = np.empty((2, math.prod(shapes[0])), np.float32)  # used in turn, to stay in the cache
-        self._stages = [two[k % 2, : math.prod(s)].reshape(s) for k, s in enumerate(shapes)]
-        self._keep = np.ravel_multi_index([index - index.min() for index in indices], (z, y, x))
+        self._cropped = np.empty((z_in, y_in, x_in), np.float32)
+        shapes = (y_in, x_in), (y, x_in), (y, x)
+        self._stages = [np.empty((BANDS[0], *shape), np.float32) for shape in shapes]
+        keep = np.ravel_multi_index([index - index.min() for index in indices], (z, y, x))
+        starts = [rows.start * y * x for rows, _, _ in self._bands[0]]
+        edges = pairwise(np.searchsorted(keep, [*starts, z * y * x]))
+        self._keep = [
+            (slice(*edge), keep[slice(*edge)] - start)
+            for edge, start in zip(edges, starts, strict=True)
+        ]
 
     def __call__(self, volume: np.ndarray, blank: np.ndarray | None, out: np.ndarray) -> None:
         """Voxels of the box that are marked in `blank` count as 0."""
-        cropped, along_z, along_y, along_x = self._stages
-        cropped[:] = volume[self.box]
+        self._cropped[:] = volume[self.box]
         if blank is not None:
-            cropped[blank] = 0
-        planes, smoothed = (a.reshape(len(a), -1) for a in (cropped, along_z))
-        for rows, columns, block in self._bands[0]:
-            np.matmul(block, planes[columns], out=smoothed[rows])
-        for rows, columns, block in self._bands[1]:
-            np.matmul(block, along_z[:, columns], out=along_y[:, rows])
-        for rows, columns, block in self._bands[2]:
-            np.matmul(along_y[..., columns], block, out=along_x[..., rows])
-        along_x.take(self._keep, out=out, mode="clip")
+            self._cropped[blank] = 0
+        planes = self._cropped.reshape(len(self._cropped), -1)
+        # A few planes at a time go through all three products, so that they stay in the cache.
+        for (_, near, weights), (positions, keep) in zip(self._bands[0], self._keep, strict=True):
+            along_z, along_y, along_x = (stage[: len(weights)] for stage in self._stages)
+            np.matmul(weights, planes[near], out=along_z.reshape(len(weights), -1))
+            for rows, columns, block in self._bands[1]:
+                np.matmul(block, along_z[:, columns], out=along_y[:, rows])
+            lines, smoothed = (a.reshape(-1, a.shape[2]) for a in (along_y, along_x))
+            for rows, columns, block in self._bands[2]:
+                np.matmul(lines[:, columns], block, out=smoothed[:, rows])
+            along_x.take(keep, out=out[positions], mode="clip")
 
 
 def _support(matrix: np.ndarray) -> slice:

@@ -17,7 +17,7 @@ class Combined:
     def __init__(self, models: Sequence[tuple[str, RunModel]], ppis: list[str], size: int) -> None:
         """`models` are each analysis with its model of each run."""
         self._pieces: dict[tuple[str, str], dict[int, Sources]] = defaultdict(dict)
-        counts, rows = {}, []
+        counts, rows, further = {}, [], []
         for analysis, model in models:
             for contrast in model.contrasts:
                 number, counts[analysis, contrast] = model.piece(contrast)
@@ -27,11 +27,10 @@ class Combined:
                 if analysis in ppis:
                     sources[COVARIANCE] = row_of(contrast, COVARIANCE), 1.0
                 self._pieces[analysis, contrast][number] = sources
-                rows += [
-                    (analysis, x, number) for x in (contrast, *(r for r, _ in sources.values()))
-                ]
+                rows.append((analysis, contrast, number))
+                further += [(analysis, row, number) for row, _ in sources.values()]
         self.contrasts = [key for key, count in counts.items() if len(self._pieces[key]) == count]
-        self._rows = {key: index for index, key in enumerate(dict.fromkeys(rows))}
+        self._rows = {key: index for index, key in enumerate(dict.fromkeys(rows + further))}
         self._sums = FixedEffects(len(self._rows), size)
 
     def add(

@@ -6,11 +6,13 @@ its shape, so the model needs no order or constant that would suit only some TRs
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-from scipy.fft import dct
+from scipy.fft import dct, next_fast_len
 
 MOST_BANDS = 10
+MOST_BY_PRODUCT = 500  # volumes
 WIDEST_RANGE = 30.0
 """Of the variances by which frequencies are weighted. Beyond it, the estimate would rest on
 frequencies where a slightly wrong response shape or mild smoothing outweighs the noise."""
@@ -20,7 +22,27 @@ PASS_BAND = 0.9  # share of a low-passed series' power that the cosines which ar
 
 def to_cosines(series: np.ndarray) -> np.ndarray:
     """Volume × anything → cosine × anything. The transform is orthonormal."""
-    return dct(series, axis=0, norm="ortho")
+    n = len(series)
+    if series.dtype != np.float32 or n > MOST_BY_PRODUCT or next_fast_len(n) == n:
+        return dct(series, axis=0, norm="ortho")
+    # For such a length, a matrix product beats the FFT. Even cosines are symmetric in time, and odd
+    # ones antisymmetric, so each needs only half of the series, folded.
+    even, odd = _half_cosines(n)
+    first, last, result = (
+        series[: even.shape[1]],
+        series[::-1][: even.shape[1]],
+        np.empty_like(series, order="C"),
+    )
+    np.matmul(even, first + last, out=result[::2])
+    np.matmul(odd, first - last, out=result[1::2])
+    return result
+
+
+@cache
+def _half_cosines(n: int) -> tuple[np.ndarray, np.ndarray]:
+    cosines = dct(np.eye(n), axis=0, norm="ortho")[:, : (n + 1) // 2].astype(np.float32)
+    cosines[:, n // 2 :] /= 2  # folding doubles the middle volume, if there is one
+    return cosines[::2].copy(), cosines[1::2].copy()
 
 
 def bands(frequencies: np.ndarray, dof: int) -> np.ndarray:

@@ -141,7 +141,10 @@ class FixedEffects:
         self, run: Estimates, rows: Sequence[int], where: slice | np.ndarray = slice(None)
     ) -> None:
         """A location whose variance is infinite has no data in this run."""
-        index = (slice(None), rows if isinstance(where, slice) else np.c_[rows], where)
+        index: tuple = (slice(None), np.c_[rows], where)
+        if isinstance(where, slice):  # as a view where possible, which saves two copies
+            is_range = list(rows) == list(range(rows[0], rows[-1] + 1))
+            index = (slice(None), slice(rows[0], rows[-1] + 1) if is_range else rows, where)
         weighted, total, doubt, squared = sums = self._sums[index]
         precision, per_df = 1 / run.variance, (1 / run.df).astype(np.float32)[:, None]
         weighted += run.effect * precision

@@ -31,7 +31,6 @@ from regressors.errors import InputError
 
 def attach(workflow: Any, config: dict[str, Any]) -> Plan:
     """The plan for the settings that Snakemake has so far."""
-    gc.set_threshold(200_000)  # planning makes many lasting objects, and little garbage
     with exiting_on_bad_input():
         layers, sources = _layers(workflow, config)
         settings = with_demo_data(from_layers(layers, sources), announce=workflow.is_main_process)
@@ -106,6 +105,7 @@ class _Hooks:
                 "modelbold: Put `configfile:` and changes to `config` above modelbold's rules."
             )
         self.workflow.dag_settings.force_incomplete = True  # after a kill, just carry on
+        gc.disable()  # planning makes many lasting objects, and little garbage
         self._prepare_dag(*arguments, **options)
         self.dag = dag = self.workflow.dag
         self._update_needrun, dag.update_needrun = dag.update_needrun, self.update_needrun
@@ -143,6 +143,8 @@ class _Hooks:
             self.dag.cleanup()
             self._start()
         await self._postprocess(*arguments, **options)
+        gc.freeze()
+        gc.enable()
 
     def _start(self) -> None:
         jobs = set(self.dag.needrun_jobs())

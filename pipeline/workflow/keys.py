@@ -8,7 +8,6 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -40,14 +39,14 @@ class Fingerprints:
         self._memory, self._has_news = memory, False
         self._known: dict[str, list] = json.loads(memory.read_bytes()) if memory.exists() else {}
         self._described: dict[int, tuple[Any, Any, str]] = {}
-        self.file, self._code = cache(self._file), cache(source_digest)
+        self.file, self.code = cache(self._file), cache(self._code)
 
     def news(self) -> str | None:
         """What to save as the memory, if it has changed."""
         return json.dumps(self._known) if self._has_news else None
 
-    def code(self, files: Iterable[str | Path]) -> str:
-        return self._code(tuple(map(Path, files)))
+    def _code(self, *files: str) -> str:
+        return source_digest(map(Path, files))
 
     def describe(self, value: Any) -> tuple[Any, str]:
         """A rule's parameter in a form that does not depend on where files lie, and its digest."""

@@ -86,7 +86,7 @@ class Run:
             others = [path for path in paths if path not in given and not path.endswith(".py")]
             if key != "folders" and others:  # whose files a parameter lists
                 inputs[key] = [self._of_input(path) for path in others]
-        about = {"Code": self.prints.code(code), "Versions": versions(), "Inputs": inputs}
+        about = {"Code": self.prints.code(*code), "Versions": versions(), "Inputs": inputs}
         key = digest(job.function, job.wildcards, about, [found for _, found in params.values()])
         shown = {name: plain for name, (plain, _) in params.items() if name != "places"}
         return {"Function": job.function, "Key": key, **about, "Parameters": shown}
@@ -136,7 +136,7 @@ class Run:
         plan, dataset, prints = self.plan, self.plan.dataset, self.prints
         code = [str(module_file("pipeline.checks.study")), *plan.checked_files]
         common = digest(
-            prints.code(path for path in code if path.endswith(".py")),
+            prints.code(*(path for path in code if path.endswith(".py"))),
             [prints.file(path) for path in plan.checked_files],
             prints.describe(plan.settings(*CHECKED))[1],
             versions(),
