@@ -148,7 +148,7 @@ def test_groups_that_saw_other_ranges_differ_in_one_unit_only(root, rng):
 def test_conditions_that_fill_the_run_give_their_difference(tmp_path):
     case = shutil.copytree(DATA.parent / "cases" / "gppi-blocks-tile-run", tmp_path / "case")
     settings = yaml.safe_load((case / "config.yaml").read_text()) | {"bids_dir": case / "bids"}
-    settings["ppis"]["g"]["contrasts"] = {"aOverB": {"a": 1, "b": -1}, "both": {"a": 1, "b": 1}}
+    settings["ppis"]["g"]["contrasts"] = {"aOverB": {"a": 1, "b": -1}}
     run(config := configure(case / "bids", **settings), "report", "export")
     found = table(config, "ppi_effects").set_index("modulator")["mean"].to_dict()
     assert found == pytest.approx({"b_minus_a": 0.6, "aOverB": -0.6}, abs=0.06)

@@ -102,6 +102,22 @@ def test_sessions_go_by_their_times_with_their_zones(root, rng):
     ]
 
 
+def test_a_run_without_a_time_does_not_take_its_sessions(root, rng):
+    stems = [f"sub-01_ses-1_task-custom_run-{number}" for number in (1, 2, 3)]
+    for stem in stems:
+        tiny_run(root, stem, rng)
+    write_tsv(
+        root / "sub-01/sub-01_sessions.tsv",
+        pd.DataFrame({"session_id": ["ses-1"], "acq_time": "2020-01-01T09:00"}),
+    )
+    scans = {
+        "filename": [f"func/{x}_bold.nii" for x in stems],
+        "acq_time": ["2020-01-01T09:10", "2020-01-01T09:20", None],
+    }
+    write_tsv(root / "sub-01/ses-1/sub-01_ses-1_scans.tsv", pd.DataFrame(scans))
+    assert [name[-1] for name in names_of(configure(root, **TINY, model="learner"))] == list("123")
+
+
 def test_timing_that_sidecars_and_headers_give_in_other_ways(root, rng):
     tiny_run(root, "sub-01_task-custom", rng)
     sidecar = one(root, "*bold.json")

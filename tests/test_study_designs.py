@@ -22,8 +22,13 @@ from helpers import (
     write_tsv,
 )
 
+from pipeline.bids.scan import Dataset
 from pipeline.bids.tables import select_rows
+from pipeline.checks.study import check_study
+from pipeline.config.imaging import Glm
 from pipeline.config.load import load_config
+from pipeline.design.conditions import describe
+from pipeline.design.events import RunEvents
 from pipeline.design.spanning import pieces_of
 from regressors.errors import InputError
 
@@ -75,6 +80,37 @@ def test_a_contrast_spans_sessions_in_one_unit(root, rng):
     assert ones == {
         f"fmri({x})" for x in ("evg1.2", "evg2.1", "evg3.1", "con_real1.1", "con_real1.2")
     }
+
+
+def test_sessions_share_a_unit_whatever_else_has_the_signal(rng):
+    table = cue_events(rng).assign(trial_type=["cue", "feedback"] * 10, event_status="ok")
+    runs = [
+        RunEvents(x, table.assign(value=table["value"] * k), variables={"ses": x})
+        for x, k in (("a", 1), ("b", 3))
+    ]
+    conditions = {
+        x: {"where": {"trial_type": "cue", "ses": x}, "modulators": "value"} for x in "ab"
+    }
+    conditions["feedback"] = {"where": {"trial_type": "feedback"}, "covariates": "value"}
+    units = describe("main", Glm(conditions=conditions), runs)[0].units
+    assert units["a_x_value"] == units["b_x_value"] != units["feedback_x_value"]
+
+
+def test_one_table_of_sessions_for_everyone(root, rng):
+    for stem in ("sub-01_ses-1", "sub-02_ses-1", "sub-02_ses-2"):
+        tiny_run(root, f"{stem}_task-custom", rng)
+    rows = {"participant_id": ["sub-01", "sub-02"], "session_id": "ses-1", "pill": ["a", "b"]}
+    write_tsv(root / "sessions.tsv", pd.DataFrame(rows))
+    entries = check_study(Dataset(configure(root, **TINY)))
+    assert [run.variables["pill"] for entry in entries for run in entry.runs] == ["a", "b", None]
+
+
+def test_a_misspelt_subgroup_is_refused(tiny):
+    people = {"participant_id": ["01", "02", "03", "04"], "group": ["ill", "ill", "well", "well"]}
+    write_tsv(tiny / "participants.tsv", pd.DataFrame(people))
+    group = {"designs": {"some": {"where": {"group": ["ill", "wel"]}}}}
+    with pytest.raises(InputError, match="selects the group 'wel'"):
+        checked(configure(tiny, **TINY | {"group": group}))
 
 
 def test_pieces_are_the_columns_that_share_runs():

@@ -47,6 +47,7 @@ def translate(table: pd.DataFrame, settings: Events, source: Path) -> pd.DataFra
         if codes:
             converted[name] = column = _replaced(column, codes)
         if aliases & milliseconds:
+            originals.pop(OWN + name, None)
             converted[name] = numbers(column, source, settings.decimal) / 1000
     return _renamed(table.assign(**converted), settings, source).assign(**originals)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
+from pipeline.bids.run_variables import SESSION_TIME
 from pipeline.files.names import RUN_ENTITIES, stem
 from regressors.errors import InputError
 
@@ -43,7 +44,8 @@ def _by_time(runs: list[Source], order: Order) -> list[Source]:
     if len(set(times.values())) == len(runs):
         return sorted(runs, key=lambda run: times[run.name])
     sessions = {run.entities.get("ses", "") for run in runs}
-    starts = {run.entities.get("ses", ""): times[run.name] for run in runs if run.name in times}
+    begun = _acquisition_times(runs, SESSION_TIME) if len(sessions) > 1 else {}
+    starts = {run.entities.get("ses", ""): begun[run.name] for run in runs if run.name in begun}
     if "ses" not in order and len(set(starts.values())) == len(sessions) > 1:
         order = order | {"ses": sorted(starts, key=starts.__getitem__)}
     runs = _by_labels(runs, order)
@@ -96,11 +98,10 @@ def _first_after(source: Source, runs: list[Source], order: Order) -> int:
     return next(later, len(runs))
 
 
-def _acquisition_times(runs: list[Source]) -> dict[str, datetime]:
-    """Of scans.tsv, or else the session's."""
+def _acquisition_times(runs: list[Source], column: str = "acq_time") -> dict[str, datetime]:
     times = {}
     for run in runs:
-        if text := run.variables.get("acq_time"):
+        if text := run.variables.get(column):
             try:
                 times[run.name] = datetime.fromisoformat(text)
             except ValueError as error:

@@ -2,13 +2,15 @@
 
 from pathlib import Path, PureWindowsPath
 
+import numpy as np
 import pandas as pd
 
 from pipeline.bids.inputs import EventFiles
-from pipeline.bids.tables import participant_rows, read_table, require_column
+from pipeline.bids.tables import find_column, participant_rows, read_table, require_column
 from pipeline.files.names import parse, same_run, stem
 
 Values = dict[str, str | None]
+SESSION_TIME = "session_time"
 
 
 def run_variables(files: EventFiles, runs: list[dict[str, str]]) -> dict[str, Values]:
@@ -22,13 +24,17 @@ def run_variables(files: EventFiles, runs: list[dict[str, str]]) -> dict[str, Va
     for suffix, key in (("sessions", "session_id"), ("scans", "filename")):
         for file in (file for file in files.tables if file.is_a(suffix, ".tsv")):
             table = read_table(Path(file.path), may_be_empty=True)
+            if suffix == "sessions" and not find_column(table, key):
+                continue
+            if len(table) and find_column(table, "participant_id"):  # one table for everyone
+                table = table[participant_rows(table, files.label, files.namesakes, file.path)]
             names = require_column(table, key, file.path).fillna("")
             for run in runs:
-                if len(own := table.loc[[_is_of(name, suffix, run) for name in names]]):
-                    row = _first(own)
-                    found[stem(run)] |= {
-                        k: v for k, v in row.items() if v or k not in found[stem(run)]
-                    }
+                row = _first(table[np.array([_is_of(x, suffix, run) for x in names], bool)])
+                if suffix == "sessions":  # it is no run's own time
+                    row[SESSION_TIME] = row.pop("acq_time", None)
+                values = found[stem(run)]
+                values |= {name: x for name, x in row.items() if x or name not in values}
     return {stem(run): found[stem(run)] | run for run in runs}
 
 

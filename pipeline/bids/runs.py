@@ -72,7 +72,8 @@ def find_runs(config: Config, files: EventFiles) -> list[Source]:
 
 def _is_same_task_run(file: File, run: Source) -> bool:
     """A table of behaviour lacks the entities that describe a scan."""
-    return applies_to({k: v for k, v in file.entities.items() if k in ("ses", "run")}, run.entities)
+    shared = {"ses", "run"} & file.entities.keys() & run.entities.keys()
+    return applies_to({key: file.entities[key] for key in shared}, run.entities)
 
 
 def own_tables(config: Config, files: EventFiles) -> list[File]:

@@ -190,6 +190,12 @@ def select_rows(table: pd.DataFrame, where: dict[str, list[str]], source: object
     return rows
 
 
+def named_values(values: list[str]) -> dict[str, str]:
+    """Those that a selection names and could misspell, as they are compared → as written."""
+    tests = (comparison(value) or ("!=", value) for value in values)
+    return {_key(word): word for sign, word in tests if sign == "!=" and _key(word)}
+
+
 def _key(value: str) -> Any:
     return None if value.lower() == "n/a" else fold(value)
 

@@ -8,7 +8,7 @@ from pipeline.behaviour.models import given_values
 from pipeline.bids.inputs import EventFiles, ScanFiles
 from pipeline.bids.inventory import Entry, collecting, take_inventory
 from pipeline.bids.tables import find_column
-from pipeline.checks.requests import offers
+from pipeline.checks.requests import lacks, offers
 from pipeline.config.schema import Config
 from pipeline.design.analyses import describe_analyses, with_images
 from regressors.errors import InputError
@@ -54,6 +54,7 @@ def _rehearse_designs(
         for name in {id(ppi): name for name, ppi in run.ppis.items()}.values():
             run.design(name, generator(0, "any seed").normal(size=run.scan.n_volumes))
     entry.offers = offers(config, analyses)
+    entry.notes += lacks(config, entry, analyses)
 
 
 def _require_signals(config: Config, model: Model, signals: pd.DataFrame, runs: list[Run]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from pipeline.bids.inventory import Entry
-from pipeline.bids.tables import comparison, fold, folded, require_column
+from pipeline.bids.tables import folded, named_values, require_column
 from pipeline.config.schema import Config
 from pipeline.design.analyses import RunAnalyses
 from pipeline.design.conditions import contrasts_of
@@ -25,9 +25,20 @@ def offers(config: Config, runs: list[RunAnalyses]) -> dict[str, list[str]]:
             found[f"values {column}"] |= present & set(wanted) | set(others)
         for name in (*config.glms, *config.ppis):
             model = run.model(name)
-            found[f"contrasts {name}"] |= {*model.contrasts, *model.replaced}
+            found[f"contrasts {name}"] |= set(model.contrasts)
+            found[f"replaced {name}"] |= set(model.replaced)
             found[f"conditions {name}"] |= {condition.name for condition in model.conditions}
     return {key: sorted(values) for key, values in found.items()}
+
+
+def lacks(config: Config, entry: Entry, runs: list[RunAnalyses]) -> Iterator[str]:
+    """Notes on what this participant lacks."""
+    for column, wanted in _wanted(config).items() if runs else []:
+        for key in (key for key in wanted if key not in entry.offers[f"values {column}"]):
+            yield f"sub-{entry.label} has no event with {column} '{wanted[key]}'."
+    for run in runs:
+        if run.glms and not any(model.conditions for model in run.glms.values()):
+            yield f"{run.run.name} has no event that a GLM models, so it adds nothing."
 
 
 def unmet(config: Config, entries: list[Entry]) -> Iterator[str]:
@@ -49,13 +60,20 @@ def unmet(config: Config, entries: list[Entry]) -> Iterator[str]:
             )
     for name, glm in {} if is_misspelt else config.glms.items():
         made = anyone(f"contrasts {name}")
+        made += [x for x in anyone(f"replaced {name}") if x not in glm.contrasts]
         if lacking := [x for x in contrasts_of(glm) if x not in (*made, *glm.beyond_contrasts)]:
             yield (
-                f"No participant has the events for {', '.join(lacking)} of the GLM '{name}', or "
-                "those modulators never vary. The conditions that have events are "
+                f"No participant has the events for {', '.join(lacking)} of the GLM '{name}'; or a "
+                "modulator never varies, or there is no rest. The conditions that have events are "
                 f"{', '.join(anyone(f'conditions {name}')) or 'none'}."
             )
     for name, ppi in config.ppis.items():
+        made = anyone(f"contrasts {name}")
+        if lacking := [x for x in ppi.contrasts if ppi.column(x) not in made and not is_misspelt]:
+            yield (
+                f"No run can estimate {', '.join(lacking)} of the PPI '{name}'. Its modulators "
+                "must share a run, and without rest its weights must add up to 0."
+            )
         if ppi.peak and ppi.peak.contrast not in (made := anyone(f"contrasts {ppi.glm}")):
             yield (
                 f"`ppis.{name}.peak` names the contrast {ppi.peak.contrast}, but '{ppi.glm}' has "
@@ -68,10 +86,5 @@ def _wanted(config: Config) -> dict[str, dict[str, str]]:
     found: dict[str, dict[str, str]] = defaultdict(dict)
     for where in config.selections:
         for column in where.keys() - {STATUS}:
-            for value in where[column]:
-                test = comparison(value)
-                if (not test or test[0] == "!=") and (
-                    word := test[1] if test else value
-                ).lower() != "n/a":
-                    found[column][str(fold(word))] = word
+            found[column] |= named_values(where[column])
     return dict(sorted(found.items()))

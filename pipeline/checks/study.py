@@ -50,7 +50,7 @@ def check_study(
     entries, imaged = [found[label] for label in dataset.checked], set(dataset.imaged)
     for entry in entries:
         problems += entry.behaviour_problems + entry.imaging_problems * (entry.label in imaged)
-    problems += _copies(entries)
+    problems += _copies(entries, config.model != "none")
     if not problems and dataset.checked == dataset.included:
         problems += unmet(config, entries)
     with collecting(problems):
@@ -79,9 +79,9 @@ def _each_once(problems: list[str]) -> list[str]:
     return merged
 
 
-def _copies(entries: list[Entry]) -> Iterator[str]:
+def _copies(entries: list[Entry], has_learner: bool) -> Iterator[str]:
     first: dict[str, RunEntry] = {}
-    for run in (run for entry in entries for run in entry.runs):
+    for run in (run for entry in entries for run in entry.runs if has_learner or not run.left_out):
         if run.responses and (other := first.setdefault(run.responses, run)) is not run:
             yield (
                 f"{run.name} has the very response times of {other.name}, so one's events are a "

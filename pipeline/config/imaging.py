@@ -180,6 +180,12 @@ class GroupDesign(Section):
         None, description="Such a column to test (a slope, or two groups); by default the mean"
     )
 
+    @model_validator(mode="after")
+    def _uses_its_labels(self) -> Self:
+        if unused := set(self.labels) - {self.test, *self.covariates}:
+            raise ValueError(f"`labels` names {unused.pop()}, which is no `test` or covariate here")
+        return self
+
 
 class Group(Section):
     designs: dict[Label, GroupDesign] = Field(

@@ -15,7 +15,7 @@ from pipeline.design.events import RunEvents, standardise
 from pipeline.design.filling import filling, note_on, with_differences, without_rest
 from pipeline.design.model import Boxcars, Condition, Contrasts, RunModel
 from pipeline.design.rank import dependent_columns
-from pipeline.design.spanning import Weights, pieces_of
+from pipeline.design.spanning import Weights, pieces_of, sharing_a_unit
 from pipeline.files.names import camel_case
 from regressors.errors import InputError
 
@@ -71,11 +71,7 @@ def _scaled(
             ]
     units = {}
     for columns in by_signal.values():
-        # On conditions that never share a run, such as sessions, a signal has one unit.
-        is_apart = (
-            np.sum([[len(x) > 0 for x in own] for own in columns.values()], axis=0).max() <= 1
-        )
-        for keys in [list(columns)] if is_apart else [[key] for key in columns]:
+        for keys in sharing_a_unit(glm, columns, runs[0].variables):
             scaled, unit = standardise([x for key in keys for x in columns[key]], glm.scale)
             for index, (title, column) in enumerate(keys):
                 heights[title][column] = scaled[index * len(runs) : (index + 1) * len(runs)]

@@ -1,5 +1,6 @@
 """The configured group models, from participants.tsv, phenotype/ and the fitted parameters."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from pipeline.bids.inputs import Variables
 from pipeline.bids.tables import (
     find_column,
     folded,
+    named_values,
     numbers,
     participant_rows,
     read_table,
@@ -44,7 +46,8 @@ def group_sample(config: Config, name: str, people: Variables, fits: pd.DataFram
     design, decimal = config.group.designs[name], config.events.decimal
     used = [*filter(None, [design.test]), *design.covariates]
     table = pd.DataFrame(
-        {x: _variable(people, x, fits) for x in (*design.where, *used)}, fits.index
+        {x: _variable(people, x, fits, design.where.get(x, [])) for x in (*design.where, *used)},
+        fits.index,
     )
     place = f"`group.designs.{name}`"
     if len(table) and not len(table := table[select_rows(table, design.where, place)]):
@@ -78,10 +81,11 @@ def check_designs(config: Config, people: Variables, labels: list[str], model: M
             group_sample(config, name, people, stand_ins)
 
 
-def _variable(people: Variables, name: str, fits: pd.DataFrame) -> pd.Series:
+def _variable(people: Variables, name: str, fits: pd.DataFrame, wanted: list[str]) -> pd.Series:
     """Each participant's value, by label; n/a for one who has no row."""
-    paths = [path for path in map(Path, people.paths) if path.exists() or path.is_symlink()]
-    owners = [(path, table) for path in paths if find_column(table := read_table(path), name, path)]
+    owners = _owners([people.table], name) or (
+        [] if name in fits else _owners(people.phenotypes, name)
+    )
     places = [str(path) for path, _ in owners] + ["the fitted parameters"] * (name in fits)
     if len(places) > 1:
         raise InputError(f"{name} is in both {places[0]} and {places[1]}. Rename a column.")
@@ -94,6 +98,8 @@ def _variable(people: Variables, name: str, fits: pd.DataFrame) -> pd.Series:
         )
     (path, table), values = owners[0], []
     cells = require_column(table, name, path)
+    if unknown := [word for key, word in named_values(wanted).items() if key not in folded(cells)]:
+        raise InputError(f"`group.designs` selects the {name} '{unknown[0]}', which {path} lacks.")
     for label in fits.index:
         own = cells[participant_rows(table, label, people.namesakes.get(label, [label]), path)]
         if own.nunique() > 1:
@@ -102,6 +108,12 @@ def _variable(people: Variables, name: str, fits: pd.DataFrame) -> pd.Series:
     if len(fits) and not any(values):
         raise InputError(f"{path} has no {name} for any of the participants.")
     return pd.Series(values, fits.index, object)
+
+
+def _owners(paths: list[Path], name: str) -> list[tuple[Path, pd.DataFrame]]:
+    """The tables that have such a column."""
+    tables = ((x, read_table(x, may_be_empty=True)) for x in paths if x.exists() or x.is_symlink())
+    return [(path, table) for path, table in tables if find_column(table, name, path)]
 
 
 def _columns(cells: pd.Series, is_label: bool, decimal: str) -> dict[str, np.ndarray]:
@@ -117,4 +129,6 @@ def _columns(cells: pd.Series, is_label: bool, decimal: str) -> dict[str, np.nda
             "numbers without a unit."
         )
     order = sorted(spelling)
+    with suppress(ValueError):
+        order = sorted(order, key=float)
     return {f"{name}: {spelling[x]} − {spelling[order[0]]}": 1.0 * (keys == x) for x in order[1:]}
