@@ -30,6 +30,8 @@ from pipeline import api
 from pipeline.config.load import load_config
 from pipeline.design.conditions import contrasts_of
 from pipeline.group.claim import Claim
+from pipeline.report import imaging
+from pipeline.report.html import Section
 from pipeline.simulate.study import simulate_study
 from regressors.errors import InputError
 
@@ -92,6 +94,16 @@ def test_one_runs_mask_costs_the_group_nothing(tiny, rng):
     run(config := configure(tiny, **TINY), "group")
     assert table(config, "small_volumes")["coverage"].tolist() == [1, 1]
     assert (nib.load(one(config.output_dir / "group", "*stat-n_*")).get_fdata() == 4).all()
+
+
+def test_the_report_says_where_an_rpe_is_more_than_reward():
+    rows = [("rpe", "a", 9, 0.001), ("rpe", "b", 9, 0.001), ("rpe", "c", 1, 1)]
+    rows += [("rpe_beyond_reward", "a", 5, 0.01), ("rpe_beyond_reward", "b", -5, 0.01)]
+    found = pd.DataFrame(rows, columns=["contrast", "roi", "t", "p_holm"])
+    imaging._beyond(section := Section(""), load_config().glms["main"], found)
+    more, less = (block["text"] for block in section.blocks)
+    assert more == "rpe is more than reward in a."
+    assert less.startswith("In b, the effect of rpe may be a response to reward alone")
 
 
 def test_a_claim_has_its_weakest_parts_result(rng):

@@ -184,6 +184,8 @@ def _beyond(section: Section, glm: Glm, rows: pd.DataFrame) -> None:
     for name, (whole, _) in glm.beyond_contrasts.items():
         signs, further = (np.sign(found["t"][found["contrast"] == x]) for x in (whole, name))
         more, part = signs == further.reindex(signs.index), name.rpartition("_beyond_")[2]
+        if not len(more):
+            section.text(f"{whole} survives correction in no ROI, let alone beyond {part}.")
         if more.any():
             section.text(f"{whole} is more than {part} in {some(more.index[more], 20)}.")
         if not more.all():
