@@ -34,7 +34,7 @@ CASES = {  # (mm, volumes, runs, participants), targets, settings
 MEASURED = 3  # jobs of a stage
 REQUEST = re.compile(
     r"log: (?P<results>.*)/logs/(?P<job>.*)\.log\n(?:.+\n)*?(?: +threads: (?P<threads>\d+)\n)?"
-    r" +resources: .*mem_mb=(?P<mb>\d+).*runtime=(?P<minutes>\d+)"
+    r" +resources: (?=.*mem_mb=(?P<mb>\d+))(?=.*runtime=(?P<minutes>\d+))"
 )
 
 
