@@ -81,12 +81,12 @@ def main() -> None:
         ),
         "cluster mass": (
             mean,
-            {"lattice": lattice, "threshold": threshold},
+            {"neighbours": lattice, "threshold": threshold},
             {"threshold": 0.001},
             2000,
             12,
         ),
-        "TFCE": (mean, {"lattice": lattice, "tfce": True}, {"tfce": True}, 200, 3),
+        "TFCE": (mean, {"neighbours": lattice, "tfce": True}, {"tfce": True}, 200, 3),
     }
     rows = []
     for name, (test, ours, theirs, many, few) in cases.items():
