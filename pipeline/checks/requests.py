@@ -17,8 +17,9 @@ MOST_OTHERS = 20  # of a column's values that nothing selects, kept to suggest o
 def offers(config: Config, runs: list[RunAnalyses]) -> dict[str, list[str]]:
     """A participant's values of each selected column; each analysis's conditions and contrasts."""
     found: dict[str, set[str]] = defaultdict(set)
+    selected = _wanted(config)
     for run in runs:
-        for column, wanted in _wanted(config).items():
+        for column, wanted in selected.items():
             cells = require_column(run.events.having([column]), column, run.events.name)
             present = set(filter(None, folded(cells)))
             others = sorted(present - set(wanted))[:MOST_OTHERS]

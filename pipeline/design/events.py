@@ -27,11 +27,11 @@ class RunEvents:
 
     def values(self, column: str, rows: np.ndarray) -> np.ndarray:
         """A column on some rows, all of which must have a number."""
-        cells = require_column(self.table, column, self.name)[rows]
-        values = numbers(cells, self.name)
+        values = self.values_or_nan(column, rows)
         if np.isnan(values).any():
+            line = self.table.index[rows][np.isnan(values).argmax()]
             raise InputError(
-                f"{self.name}, line {cells.index[np.isnan(values).argmax()]}: {column} is n/a on "
+                f"{self.name}, line {line}: {column} is n/a on "
                 "an event that is modelled with it. Fill it in, or leave such rows out: add "
                 f'`{column}: "!= n/a"` to the condition\'s `where`.'
             )

@@ -20,7 +20,6 @@ from snakemake.utils import update_config
 from snakemake_interface_scheduler_plugins.registry import SchedulerPluginRegistry
 
 from pipeline.config.load import from_layers, read_yaml, study_files
-from pipeline.files import outputs
 from pipeline.workflow import folder, warm
 from pipeline.workflow.demo import with_demo_data
 from pipeline.workflow.messages import exiting_on_bad_input, say
@@ -178,7 +177,7 @@ class _Hooks:
         folder.lock(self.plan.config.output_dir)
         self.run.forget()
         # With our lock in hand, any lock of Snakemake's on our records was left by a kill.
-        records, persistence = f"{self.plan.output}/{outputs.RECORDS}/", self.workflow.persistence
+        records, persistence = self.plan.records_folder, self.workflow.persistence
         if any(file.startswith(records) for _, file in persistence._read_locks()):
             persistence.cleanup_locks()
             os.makedirs(persistence.path / "locks", exist_ok=True)
@@ -186,7 +185,7 @@ class _Hooks:
     @cached_property
     def rules(self) -> dict[str, Any]:
         """Ours, by stage. A module may have renamed them."""
-        found, records = {}, f"{self.plan.output}/{outputs.RECORDS}/"
+        found, records = {}, self.plan.records_folder
         for rule in self.workflow.rules:
             if (rule.shellcmd or "").startswith(JOB) and str(rule.output.record).startswith(
                 records

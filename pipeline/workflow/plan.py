@@ -52,6 +52,7 @@ class Plan:
 
     def __init__(self, config: Config, output: str) -> None:
         self.config, self.output, self.dataset = config, output, Dataset(config)
+        self.records_folder = f"{output}/{outputs.RECORDS}/"
         self.resources = Resources(self.dataset)
         self.models = {model_label(name): name for name in config.models}
         roots = (self.dataset.root, self.dataset.fmriprep, self.dataset.timeseries)
@@ -61,7 +62,7 @@ class Plan:
         self.is_current: Callable[[str], bool] = os.path.exists
 
     def record(self, stage: str, name: str = "study") -> str:
-        return f"{self.output}/{outputs.RECORDS}/{stage}/{name}.json"
+        return f"{self.records_folder}{stage}/{name}.json"
 
     def records(self, stage: str, labels: Iterable[str]) -> list[str]:
         return [self.record(stage, f"sub-{label}") for label in labels]

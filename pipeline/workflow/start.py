@@ -36,7 +36,7 @@ class Run:
 
     def __init__(self, plan: Plan, declared: Callable[[str], Declared | None]) -> None:
         self.plan, self.root, self._declared = plan, plan.config.output_dir, declared
-        self._prefix, self.has_begun = f"{plan.output}/{outputs.RECORDS}/", False
+        self._prefix, self.has_begun = plan.records_folder, False
         self._made: dict[str, tuple[Declared, dict[str, Any]] | None] = {}
         self._current: dict[str, bool] = {}
 
