@@ -177,6 +177,13 @@ def test_a_target_near_its_seed_is_refused(tiny, fwhm, centre, message):
         checked(configure(tiny, **TINY | {"rois": rois, "smoothing_fwhm": fwhm}, ppis=ppis))
 
 
+def test_wider_smoothing_is_checked_again(tiny):
+    ppis = {"link": {"seed": "west", "modulators": "value", "targets": "east"}}
+    run(configure(tiny, **TINY, ppis=ppis), "inventory")
+    with pytest.raises(InputError, match="the target east is 9 mm from the seed west"):
+        run(configure(tiny, **TINY | {"smoothing_fwhm": 9}, ppis=ppis), "regressors")
+
+
 def test_a_modulator_is_not_taken_for_drift(root, rng):
     tiny_run(
         root, "sub-01_task-custom", rng, cue_events(rng).assign(drift_rate=rng.normal(size=20))

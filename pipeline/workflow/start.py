@@ -148,7 +148,8 @@ class Run:
             )
             for x in dataset.checked
         }
-        across = plan.settings("rois", "group", "participants", "exclude"), dataset.variables
+        settings = plan.settings("rois", "group", "participants", "exclude", "smoothing_fwhm")
+        across = settings, dataset.variables
         key = digest(
             keys, [prints.describe(x)[1] for x in across], [*map(prints.file, plan.roi_files)]
         )
